@@ -1,0 +1,76 @@
+//! Turns a kernel as it was built into one that the hardware can run, and writes it as AscendC.
+//!
+//! ```text
+//! verify ▶ structure exits ▶ simplify ▶ check ▶ give slots ▶ place ▶ flush the cache ▶ synchronise ▶ verify
+//! ```
+
+mod analysis;
+mod cache;
+mod check;
+mod emit;
+mod exits;
+mod flow;
+mod place;
+mod simplify;
+mod slots;
+mod sync;
+
+use asc_ir::{Diagnostic, Diagnostics, Kernel};
+
+use crate::analysis::Analysis;
+pub use crate::emit::{emit_cpp, symbol_name};
+
+/// Which of the passes that only improve a kernel are run. Tests turn them off to see that they change no result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Options {
+    /// Constant folding, common subexpressions, loop-invariant motion and dead code.
+    pub simplify: bool,
+    /// Slots for pipelined loops.
+    pub pipeline: bool,
+    /// Sharing of addresses between buffers, even where all would fit apart.
+    pub reuse: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { simplify: true, pipeline: true, reuse: true }
+    }
+}
+
+/// Runs every pass. The result has addresses and flags, and is what both the simulator and [`emit_cpp`] take.
+pub fn compile(kernel: Kernel) -> Result<Kernel, Diagnostics> {
+    compile_with(kernel, Options::default())
+}
+
+/// [`compile`], with some passes left out.
+pub fn compile_with(mut kernel: Kernel, options: Options) -> Result<Kernel, Diagnostics> {
+    let mut errors = std::mem::take(&mut kernel.errors);
+    let malformed = asc_ir::verify(&kernel);
+    if !malformed.is_empty() {
+        // After a mistake the builder goes on with stand-ins, which need not be well formed.
+        return Err(report(if errors.is_empty() { malformed } else { errors }));
+    }
+    exits::structure_exits(&mut kernel);
+    if options.simplify {
+        simplify::simplify(&mut kernel);
+    }
+    let analysis = Analysis::of(&kernel);
+    errors.extend(check::check(&kernel, &analysis, errors.is_empty()));
+    errors.extend(slots::give_slots(&mut kernel, &analysis, options.pipeline));
+    errors.extend(place::place(&mut kernel, &analysis, options.reuse).err().map(|overflow| *overflow));
+    if errors.is_empty() {
+        cache::insert_flushes(&mut kernel, &analysis);
+        sync::synchronise(&mut kernel, &analysis);
+        errors = asc_ir::verify(&kernel);
+    }
+    if errors.is_empty() { Ok(kernel) } else { Err(report(errors)) }
+}
+
+/// Puts errors in source order, and says each once however often its line was inlined or unrolled.
+fn report(mut errors: Vec<Diagnostic>) -> Diagnostics {
+    let place = |error: &Diagnostic| error.location().map(|frame| (frame.file.clone(), frame.line, frame.column));
+    errors.sort_by_cached_key(place);
+    let mut seen = rustc_hash::FxHashSet::default();
+    errors.retain(|error| seen.insert((place(error), error.message.replace(|c: char| c.is_ascii_digit(), ""))));
+    Diagnostics(errors)
+}

@@ -1,0 +1,132 @@
+//! What a load is known to give.
+//!
+//! A variable that really changes across branches or iterations keeps its loads, so that the C++ mentions it by name.
+
+use asc_ir::{Inst, Kernel, Op, Operand, Value, Var};
+use cranelift_entity::SecondaryMap;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Only<T> {
+    #[default]
+    Nothing,
+    Just(T),
+    Several,
+}
+
+impl<T: Copy + PartialEq> Only<T> {
+    /// Says whether that changed anything.
+    fn include(&mut self, other: Self) -> bool {
+        let before = *self;
+        *self = match (before, other) {
+            (only, Self::Nothing) | (Self::Nothing, only) => only,
+            (a, b) if a == b => a,
+            _ => Self::Several,
+        };
+        *self != before
+    }
+}
+
+pub struct Variables {
+    /// What each variable ever holds, counting copies between variables, as a swap makes, as nothing new.
+    contents: SecondaryMap<Var, Only<Operand>>,
+    /// Which regions store to it.
+    regions: SecondaryMap<Var, Only<u32>>,
+    /// What each element is known to hold at this point of the walk.
+    present: SecondaryMap<Var, FxHashMap<i128, Operand>>,
+    learned: Vec<(Var, i128)>,
+}
+
+/// The element that an access names, unless that is chosen at run time.
+fn element(index: &[Operand]) -> Option<i128> {
+    index.first().map_or(Some(0), |index| index.as_int())
+}
+
+impl Variables {
+    pub fn of(kernel: &Kernel, body: &[Inst]) -> Self {
+        let mut variables = Self {
+            contents: SecondaryMap::new(),
+            regions: SecondaryMap::new(),
+            present: SecondaryMap::new(),
+            learned: Vec::new(),
+        };
+        let mut copies = Vec::new();
+        variables.survey(body, &mut 0, &mut SecondaryMap::with_capacity(kernel.values.len()), &mut copies);
+        let contents = &mut variables.contents;
+        while copies.iter().fold(false, |changed, &(to, from)| {
+            let source = contents[from];
+            contents[to].include(source) | changed
+        }) {}
+        variables
+    }
+
+    fn survey(
+        &mut self,
+        region: &[Inst],
+        regions: &mut u32,
+        sources: &mut SecondaryMap<Value, Option<Var>>,
+        copies: &mut Vec<(Var, Var)>,
+    ) {
+        *regions += 1;
+        let this = *regions;
+        for inst in region {
+            match inst.op {
+                Op::Load(var) => sources[inst.results[0]] = Some(var),
+                Op::Store(var) => {
+                    self.regions[var].include(Only::Just(this));
+                    match inst.args[0].as_value().and_then(|value| sources[value]) {
+                        Some(source) => copies.push((var, source)),
+                        None => _ = self.contents[var].include(Only::Just(inst.args[0])),
+                    }
+                }
+                _ => inst.regions.iter().for_each(|inner| self.survey(inner, regions, sources, copies)),
+            }
+        }
+    }
+
+    /// Operands that equal what a load would give, if they are still in scope.
+    pub fn known(&self, var: Var, index: &[Operand]) -> [Option<Operand>; 2] {
+        let Some(element) = element(index) else { return [None; 2] };
+        let always = if let Only::Just(operand) = self.contents[var] { Some(operand) } else { None };
+        [always, self.present[var].get(&element).copied()]
+    }
+
+    pub fn loaded(&mut self, var: Var, index: &[Operand], value: Value) {
+        element(index).inspect(|&element| self.learn(var, element, value.into()));
+    }
+
+    pub fn stored(&mut self, var: Var, args: &[Operand]) {
+        match element(&args[1..]) {
+            Some(element) if args[0].as_value().is_none() || self.regions[var] != Only::Several => {
+                self.learn(var, element, args[0])
+            }
+            Some(element) => _ = self.present[var].remove(&element),
+            None => self.present[var].clear(),
+        }
+    }
+
+    fn learn(&mut self, var: Var, element: i128, operand: Operand) {
+        self.present[var].insert(element, operand);
+        self.learned.push((var, element));
+    }
+
+    pub fn mark(&self) -> usize {
+        self.learned.len()
+    }
+
+    /// What was learned in a region need not hold after it.
+    pub fn forget_since(&mut self, mark: usize) {
+        for (var, element) in self.learned.drain(mark..) {
+            self.present[var].remove(&element);
+        }
+    }
+
+    /// What a loop stores need not hold at the start of its later iterations.
+    pub fn forget_stored_in(&mut self, body: &[Inst]) {
+        asc_ir::walk(body, &mut |inst| {
+            if let Op::Store(var) = inst.op {
+                self.present[var].clear();
+            }
+        });
+    }
+}

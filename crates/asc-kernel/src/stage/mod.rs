@@ -1,0 +1,148 @@
+//! What staged code calls. Only the macros should name anything here.
+#![allow(missing_docs)]
+
+mod control;
+mod index;
+mod loops;
+mod operators;
+mod staged;
+mod variables;
+
+use std::cell::RefCell;
+use std::panic::{AssertUnwindSafe, Location};
+
+pub use asc_ir::Role;
+use asc_ir::builder::Builder;
+use asc_ir::{Diagnostic, Op, Operand, Scalar};
+pub use inventory;
+
+pub use self::control::{Branch, Escapable, Loop};
+pub use self::index::{Indexed, IndexedMut, Memory, store};
+pub use self::loops::{Counter, ForLoop};
+pub use self::operators::{Compare, Constant, cast, constant, eq, ge, gt, le, lit, lt, ne, plain};
+pub(crate) use self::staged::leaves;
+pub use self::staged::{Staged, Visitor};
+pub use self::variables::{commit, declare, named, parameter, refresh, shared};
+pub use crate::definition::Registered;
+pub use crate::global::{shaped, tensor_parameter};
+pub use crate::range::{range, range_inclusive};
+pub use crate::{Definition, Kernel, Primitive, Reads, Val, Writes};
+
+struct Context {
+    builder: Builder,
+    variables: variables::Variables,
+}
+
+thread_local! {
+    static CONTEXT: RefCell<Option<Context>> = const { RefCell::new(None) };
+}
+
+/// Runs a staged kernel body against `builder`.
+pub(crate) fn build(builder: Builder, body: fn()) -> asc_ir::Kernel {
+    let outer = CONTEXT.replace(Some(Context { builder, variables: Default::default() }));
+    // A plain Rust function that the kernel calls may panic, and nothing may unwind into `asc-build`.
+    let outcome = std::panic::catch_unwind(AssertUnwindSafe(body));
+    let mut builder = CONTEXT.replace(outer).expect("it was set above").builder;
+    if outcome.is_err() {
+        builder.abandon(Diagnostic::new("host code panicked while this kernel was being built"));
+    }
+    builder.finish()
+}
+
+fn with_context<R>(action: impl FnOnce(&mut Context) -> R) -> R {
+    CONTEXT
+        .with_borrow_mut(|context| action(context.as_mut().expect("device code can only be called from a `#[kernel]`")))
+}
+
+pub(crate) fn with_builder<R>(action: impl FnOnce(&mut Builder) -> R) -> R {
+    with_context(|context| action(&mut context.builder))
+}
+
+/// Builds something at the caller's place in the source.
+#[track_caller]
+pub(crate) fn build_here<R>(action: impl FnOnce(&mut Builder) -> R) -> R {
+    let location = Location::caller();
+    with_builder(|builder| {
+        builder.locate(location);
+        action(builder)
+    })
+}
+
+/// Inlines a `#[device]` function.
+#[track_caller]
+pub fn call<R: Staged>(function: &'static str, module: &'static str, body: impl FnOnce() -> R) -> R {
+    if !enter(function, module) {
+        return R::placeholder();
+    }
+    let result = body();
+    with_builder(Builder::leave);
+    result
+}
+
+/// Skipping calls that cannot be reached is what ends a recursion after a compile-time `return`.
+#[track_caller]
+fn enter(function: &'static str, module: &'static str) -> bool {
+    build_here(|builder| {
+        builder.spend();
+        let is_reachable = builder.is_reachable();
+        if is_reachable {
+            builder.enter(function, module.split("::").next() == Some(env!("CARGO_CRATE_NAME")));
+        }
+        is_reachable
+    })
+}
+
+pub fn scalar_parameter<T: Primitive>(name: &'static str) -> Val<T> {
+    Val::new(with_builder(|builder| builder.param(name, T::DTYPE, Role::Scalar)))
+}
+
+#[track_caller]
+pub fn set_blocks(blocks: Val<usize>) {
+    build_here(|builder| builder.set_blocks(blocks.operand));
+}
+
+pub fn add_sample(scalars: &[Scalar]) {
+    with_builder(|builder| builder.add_sample(scalars.to_vec()));
+}
+
+#[track_caller]
+pub fn require(condition: Val<bool>, text: &'static str) {
+    build_here(|builder| builder.require(condition.operand, text));
+}
+
+pub fn printable<T: Primitive>(value: Val<T>) -> Operand {
+    value.operand
+}
+
+fn owned(pieces: &[&str]) -> Vec<String> {
+    pieces.iter().map(|&piece| piece.to_owned()).collect()
+}
+
+#[track_caller]
+pub fn print(pieces: &[&str], values: &[Operand]) {
+    build_here(|builder| builder.effect(Op::Print(owned(pieces)), values));
+}
+
+#[track_caller]
+pub fn panic(pieces: &[&str], values: &[Operand]) {
+    build_here(|builder| builder.effect(Op::Panic(owned(pieces)), values));
+}
+
+/// Stops the kernel unless `condition` holds, where Rust would panic.
+#[track_caller]
+pub(crate) fn assert(condition: Val<bool>, message: &str) {
+    let mut branch = Branch::new(condition);
+    if branch.then() {
+        branch.arrive(());
+    }
+    if branch.otherwise() {
+        panic(&[message], &[]);
+    }
+    branch.finish();
+}
+
+/// Reports a mistake at the caller's place.
+#[track_caller]
+pub(crate) fn error(diagnostic: Diagnostic) {
+    build_here(|builder| builder.error(diagnostic));
+}

@@ -1,0 +1,175 @@
+//! The IR variables behind `mut` bindings.
+//!
+//! Each leaf of a binding is found by its address, which is compared and never followed. So a helper that receives
+//! `&mut x.field` finds the same IR variable as its caller, and no copy is made.
+
+use asc_ir::builder::Builder;
+use asc_ir::{Operand, Var};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::staged::{Position, Visitor};
+use super::{CONTEXT, Context, Staged, build_here, with_context};
+
+/// The IR variable, or element of one, behind a leaf.
+#[derive(Clone, Copy)]
+pub(super) struct Backing {
+    pub var: Var,
+    pub element: Option<u32>,
+    /// The handle that is known to equal it.
+    current: Operand,
+    /// When that handle last changed.
+    changed: Moment,
+}
+
+impl Backing {
+    fn index(&self) -> Option<Operand> {
+        self.element.map(|element| Operand::count(element.into()))
+    }
+
+    fn reload(&mut self, builder: &mut Builder, leaf: &mut Operand, now: Moment) {
+        *leaf = builder.load(self.var, self.index());
+        (self.current, self.changed) = (*leaf, now);
+    }
+
+    /// A constant stays in hand, so that it can still size a tile. Anything else is read back, so that the C++
+    /// mentions the variable.
+    fn store(&mut self, builder: &mut Builder, leaf: &mut Operand, now: Moment) {
+        builder.store(self.var, self.index(), *leaf);
+        match *leaf {
+            Operand::Const(_) => (self.current, self.changed) = (*leaf, now),
+            Operand::Value(_) => self.reload(builder, leaf, now),
+        }
+    }
+}
+
+/// A point in the building of a kernel. A refresh reloads what changed at it or later.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Moment(u64);
+
+impl Moment {
+    pub(super) const ALWAYS: Self = Self(0);
+    pub(super) const NEVER: Self = Self(u64::MAX);
+
+    pub(super) fn next() -> Self {
+        with_context(|context| {
+            context.variables.now.0 += 1;
+            context.variables.now
+        })
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Variables {
+    by_address: FxHashMap<usize, Backing>,
+    now: Moment,
+}
+
+fn address(leaf: &Operand) -> usize {
+    std::ptr::from_ref(leaf).expose_provenance()
+}
+
+pub(super) fn backing(leaf: &Operand) -> Option<Backing> {
+    with_context(|context| context.variables.by_address.get(&address(leaf)).copied())
+}
+
+/// Forgets a binding when it goes out of scope.
+pub struct Declared(SmallVec<[usize; 4]>);
+
+impl Drop for Declared {
+    fn drop(&mut self) {
+        CONTEXT.with_borrow_mut(|context| {
+            for address in &self.0 {
+                context.as_mut().map(|context| context.variables.by_address.remove(address));
+            }
+        });
+    }
+}
+
+/// The arrays of the binding being declared, each with a position in it.
+type Columns = Vec<(Position, Var)>;
+
+/// Puts IR variables behind the leaves of `binding` that have none yet.
+#[track_caller]
+pub fn declare(name: &'static str, binding: &mut impl Staged) -> Declared {
+    build_here(|_| {});
+    let (mut declared, mut columns) = (Declared(SmallVec::new()), Columns::new());
+    Visitor::run(binding, &mut |leaf, position| declared.0.extend(declare_leaf(name, leaf, position, &mut columns)));
+    declared
+}
+
+fn declare_leaf(name: &'static str, leaf: &mut Operand, position: &Position, columns: &mut Columns) -> Option<usize> {
+    with_context(|Context { builder, variables }| {
+        if variables.by_address.contains_key(&address(leaf)) {
+            return None;
+        }
+        let var =
+            columns.iter().find(|(other, _)| other.same_field(position)).map(|&(_, var)| var).unwrap_or_else(|| {
+                let var = builder.new_var(builder.kernel().type_of(*leaf), position.element.map(|(_, len)| len));
+                builder.name_var(var, position.name(name));
+                columns.extend(position.element.map(|_| (position.clone(), var)));
+                var
+            });
+        builder.name_buffer_of(*leaf, || position.name(name));
+        let element = position.element.map(|(index, _)| index);
+        let mut backing = Backing { var, element, current: *leaf, changed: variables.now };
+        backing.store(builder, leaf, variables.now);
+        variables.by_address.insert(address(leaf), backing);
+        Some(address(leaf))
+    })
+}
+
+/// Stores the leaves of `binding` that have changed.
+#[track_caller]
+pub fn commit(binding: &mut impl Staged) {
+    build_here(|_| {});
+    Visitor::run(binding, &mut commit_leaf);
+}
+
+fn commit_leaf(leaf: &mut Operand, _: &Position) {
+    with_context(|Context { builder, variables }| {
+        if let Some(backing) = variables.by_address.get_mut(&address(leaf)).filter(|backing| backing.current != *leaf) {
+            backing.store(builder, leaf, variables.now);
+        }
+    });
+}
+
+/// Reloads the leaves of `binding` that have changed since `since`.
+pub fn refresh(since: Moment, binding: &mut impl Staged) {
+    if since != Moment::NEVER {
+        Visitor::run(binding, &mut |leaf, _| refresh_leaf(since, leaf));
+    }
+}
+
+fn refresh_leaf(since: Moment, leaf: &mut Operand) {
+    with_context(|Context { builder, variables }| {
+        if let Some(backing) = variables.by_address.get_mut(&address(leaf)).filter(|backing| backing.changed >= since) {
+            backing.reload(builder, leaf, variables.now);
+        }
+    });
+}
+
+fn name_leaf(name: &'static str, is_parameter: bool, leaf: Operand, position: &Position) {
+    if position.element.is_none() && leaf.as_value().is_some() {
+        with_context(|context| context.builder.name(leaf, is_parameter, || position.name(name)));
+    } else if position.element.is_some() {
+        with_context(|context| context.builder.name_buffer_of(leaf, || position.name(name)));
+    }
+}
+
+/// The value of an immutable `let`.
+pub fn named<T: Staged>(name: &'static str, mut value: T) -> T {
+    Visitor::run(&mut value, &mut |leaf, position| name_leaf(name, false, *leaf, position));
+    value
+}
+
+/// The value of an immutable parameter.
+pub fn parameter<T: Staged>(name: &'static str, mut value: T) -> T {
+    Visitor::run(&mut value, &mut |leaf, position| name_leaf(name, true, *leaf, position));
+    value
+}
+
+/// Admits a shared reference only to a device value, which has no interior mutability.
+pub fn shared<T: Staged>(reference: &T) -> &T {
+    reference
+}

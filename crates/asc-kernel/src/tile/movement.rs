@@ -1,0 +1,99 @@
+//! Loading, filling, copying and gathering.
+
+use super::Tile;
+use crate::instructions::*;
+use crate::{Element, Lane, Source, device};
+
+/// Bytes that one instruction covers in its 255 repeats.
+pub const MOST_BYTES: usize = 255 * 256;
+
+#[device]
+impl<T: Element> Tile<T> {
+    /// A new tile of `capacity` that holds all of `source`.
+    pub fn load(source: impl Source<T>, capacity: usize) -> Self {
+        Self::new(capacity).load_from(source)
+    }
+
+    /// Copies all of `source` to the start of this tile, and returns the part that holds it. The rest of the last
+    /// 32-byte block is overwritten too.
+    pub fn load_from(self, source: impl Source<T>) -> Self {
+        let source = source.as_input();
+        let row = DataCopyExtParams::contiguous(source.len() * size_of::<T>());
+        data_copy_pad_in(self, source, row, DataCopyPadExtParams::none());
+        self.with_len(source.len())
+    }
+
+    /// Copies all of `source` to the start of this tile, bit for bit, and returns the part that holds it.
+    pub fn copy_from(self, source: Self) -> Self {
+        // A plain copy moves whole blocks. `x | x` moves any number of 16-bit lanes.
+        let halves = source.reinterpret::<u16>();
+        bitwise_or(self.reinterpret::<u16>(), halves, halves, halves.len());
+        if const { size_of::<T>() == 1 } && source.len() % 2 == 1 {
+            self[source.len() - 1] = source[source.len() - 1];
+        }
+        self.with_len(source.len())
+    }
+
+    /// A new tile with the same contents.
+    pub fn copied(self) -> Self {
+        self.like().copy_from(self)
+    }
+}
+
+#[device]
+impl<T: Lane> Tile<T> {
+    /// A new tile of `capacity` copies of `value`.
+    pub fn filled(value: T, capacity: usize) -> Self {
+        Self::new(capacity).fill(value)
+    }
+
+    /// Sets every element to `value`, and returns the tile.
+    pub fn fill(self, value: T) -> Self {
+        duplicate(self, value, self.len());
+        self
+    }
+
+    /// `self[i]` for each `i` of `indices`.
+    pub fn gather(self, indices: Tile<i32>) -> Self {
+        self.gather_bytes((indices * size_of::<T>() as i32).reinterpret(), 0)
+    }
+
+    /// The element at byte `base + offset` for each of `offsets`.
+    pub fn gather_bytes(self, offsets: Tile<u32>, base: usize) -> Self {
+        let gathered = offsets.like();
+        let most = MOST_BYTES / 4;
+        if offsets.capacity() <= most {
+            gather(gathered, self, offsets, base, offsets.len());
+        } else {
+            for part in (0..offsets.len()).chunks(most) {
+                gather(gathered[part], self, offsets[part], base, part.len);
+            }
+        }
+        gathered
+    }
+}
+
+#[device]
+impl<T: Element> Tile<T> {
+    /// 0, 1, 2 and so on, as many as this tile has elements.
+    pub fn positions(self) -> Tile<i32> {
+        iota(self.len(), self.capacity())
+    }
+}
+
+/// A new tile of `capacity` that holds 0, 1, 2 and so on up to `len`.
+#[device]
+#[doc(alias = "ArithProgression", alias = "Arange")]
+pub fn iota(len: usize, capacity: usize) -> Tile<i32> {
+    let positions = Tile::new(capacity).with_len(len);
+    // The vendor's routine takes one instruction for each 64 elements; doubling takes far fewer.
+    create_vec_index(positions, 0, len.min(64));
+    if capacity > 64 {
+        let mut done = 64;
+        while done < len {
+            adds(positions.skip(done), positions, done as i32, done.min(len - done));
+            done *= 2;
+        }
+    }
+    positions
+}

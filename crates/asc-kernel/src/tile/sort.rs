@@ -1,0 +1,251 @@
+//! Sorting and merging with the sort unit.
+//!
+//! The order is the hardware's: NaN first, then from largest to smallest, with ties in their input order. How it
+//! orders +0 against -0, NaNs among themselves and subnormals is undocumented; `asc-ops` does not depend on it.
+
+use std::marker::PhantomData;
+
+use super::Tile;
+use crate::instructions::*;
+use crate::stage::Visitor;
+use crate::{Lane, Score, Staged, Val, device};
+
+/// The most records in one queue of a merge.
+const MAX_QUEUE: usize = 4095;
+/// The most scores that one `sort32` takes.
+const MAX_SORT32: usize = 255 * 32;
+/// The longest run that four-way passes reach before their queues would be too long.
+const MAX_RUN: usize = 8192;
+
+/// A 32-bit type, which can ride along with a score.
+#[diagnostic::on_unimplemented(message = "a payload is `i32`, `u32` or `f32`, not `{Self}`")]
+pub trait Payload: Lane {}
+
+impl Payload for i32 {}
+impl Payload for u32 {}
+impl Payload for f32 {}
+
+/// (score, payload) pairs, in the 8-byte layout of the sort unit.
+#[derive(Clone, Copy)]
+pub struct Records<T, P = i32> {
+    raw: Tile<T>,
+    len: Val<usize>,
+    payload: PhantomData<P>,
+}
+
+impl<T: Score, P: Payload> Staged for Records<T, P> {
+    fn visit(&mut self, visitor: &mut Visitor<'_>) {
+        visitor.leaf(&mut self.raw.view);
+        visitor.field("len", &mut self.len);
+    }
+
+    fn placeholder() -> Self {
+        Self::from_parts(Tile::placeholder(), Val::placeholder())
+    }
+}
+
+impl<T: Score, P: Payload> Records<T, P> {
+    /// `raw`'s own length is not kept up, so it is dropped here and worked out in [`Self::raw`].
+    fn from_parts(raw: Tile<T>, len: Val<usize>) -> Self {
+        Self { raw: raw.with_len(Val::default()), len, payload: PhantomData }
+    }
+}
+
+#[device]
+impl<T: Score, P: Payload> Records<T, P> {
+    /// How many elements of `T` one record takes.
+    pub const WIDTH: usize = 8 / size_of::<T>();
+
+    /// Room for `capacity` records, with no defined contents.
+    pub fn new(capacity: usize) -> Self {
+        Self::from_parts(Tile::new(capacity * Self::WIDTH), capacity)
+    }
+
+    /// The records that `raw` holds.
+    pub fn from_raw(raw: Tile<T>) -> Self {
+        Self::from_parts(raw, raw.len() / Self::WIDTH)
+    }
+
+    /// The records as the instructions and copies take them.
+    pub fn raw(self) -> Tile<T> {
+        self.raw.with_len(self.len * Self::WIDTH)
+    }
+
+    /// How many records there are.
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The most records that it can hold.
+    pub fn capacity(self) -> usize {
+        self.raw.capacity() / Self::WIDTH
+    }
+
+    /// The first `len` records.
+    pub fn with_len(self, len: usize) -> Self {
+        Self::from_parts(self.raw, len)
+    }
+
+    /// The records from `start` on. A merge reads from any record, but other instructions only from every fourth.
+    pub fn skip(self, start: usize) -> Self {
+        Self::from_parts(self.raw.skip(start * Self::WIDTH), self.len - start)
+    }
+
+    /// The score of one record.
+    pub fn score(self, index: usize) -> T {
+        self.raw[index * Self::WIDTH]
+    }
+
+    /// The payload of one record.
+    pub fn payload(self, index: usize) -> P {
+        self.raw.reinterpret::<P>()[index * 2 + 1]
+    }
+
+    /// The scores.
+    #[doc(alias = "Extract")]
+    pub fn scores(self) -> Tile<T> {
+        self.extract(if Self::WIDTH == 2 { 1 } else { 3 })
+    }
+
+    /// The payloads.
+    #[doc(alias = "Extract")]
+    pub fn payloads(self) -> Tile<P> {
+        self.extract(2)
+    }
+
+    fn extract<U: Lane>(self, pattern: u8) -> Tile<U> {
+        let field = Tile::new(self.capacity()).with_len(self.len);
+        if self.len > 0 {
+            let lanes = self.len * (8 / size_of::<U>());
+            gather_mask(field, self.raw.reinterpret(), pattern, true, lanes, GatherMaskParams::once());
+        }
+        field
+    }
+
+    /// Merges the first `queues` of four queues into this.
+    fn merge_from(self, sources: [Self; 4], queues: usize, repeat_times: usize) {
+        let [a, b, c, d] = sources;
+        let valid_bit = (1 << queues) - 1;
+        let element_lengths = [a.len, b.len, c.len, d.len];
+        let info = MrgSort4Info { element_lengths, is_exhausted_suspension: false, valid_bit, repeat_times };
+        mrg_sort(self.raw, MrgSortSrcList(a.raw, b.raw, c.raw, d.raw), info);
+    }
+
+    /// Merges each four neighbouring runs of `run` records in `source` into one run of this.
+    pub fn merge_runs(self, source: Self, run: usize) {
+        let groups = source.len / (4 * run);
+        if groups > 0 {
+            let queues = [source, source.skip(run), source.skip(2 * run), source.skip(3 * run)];
+            let [a, b, c, d] = queues;
+            self.merge_from([a.with_len(run), b.with_len(run), c.with_len(run), d.with_len(run)], 4, groups);
+        }
+        let done = groups * 4 * run;
+        let (dst, rest) = (self.skip(done), source.skip(done));
+        if rest.len > run {
+            let (end2, end3) = (rest.len.min(2 * run), rest.len.min(3 * run));
+            let (b, c) = (rest.with_len(end2).skip(run), rest.with_len(end3).skip(end2));
+            dst.merge_from([rest.with_len(run), b, c, rest.skip(end3)], rest.len.div_ceil(run), 1);
+        } else if rest.len > 0 {
+            dst.raw.copy_from(rest.raw());
+        }
+    }
+
+    /// Merges `a` and `b`, of any lengths, into this.
+    fn merge_pair(self, a: Self, b: Self) {
+        if a.capacity() <= MAX_QUEUE && b.capacity() <= MAX_QUEUE {
+            return self.merge_short(a, b);
+        }
+        // Pieces of whole blocks that are short enough, whichever side they come from.
+        let mut taken = 0;
+        for piece in (0..a.len + b.len).chunks(MAX_QUEUE / 4 * 4) {
+            let end = a.share_of_first(b, piece.end());
+            let (from_a, from_b) =
+                (a.with_len(end).skip(taken), b.with_len(piece.end() - end).skip(piece.start - taken));
+            self.skip(piece.start).merge_short(from_a, from_b);
+            taken = end;
+        }
+    }
+
+    fn merge_short(self, a: Self, b: Self) {
+        let lone = if a.is_empty() { b } else { a };
+        let total = a.len + b.len;
+        if total == 1 {
+            self.raw.reinterpret::<u64>()[0] = lone.raw.reinterpret::<u64>()[0];
+        } else if total > 1 {
+            // A queue may not be empty, and a copy cannot start at any record. So a lone run is merged with its own tail.
+            let (first, second) = if lone.len == total { (lone.with_len(1), lone.skip(1)) } else { (a, b) };
+            self.merge_from([first, second, first.with_len(0), first.with_len(0)], 2, 1);
+        }
+    }
+
+    /// How many of the first `rank` records of the merge of this with `other` come from this.
+    fn share_of_first(self, other: Self, rank: usize) -> usize {
+        let mut low = rank.saturating_sub(other.len);
+        let mut high = rank.min(self.len);
+        while low < high {
+            let middle = (low + high) / 2;
+            let (ours, theirs) = (self.score(middle) as f32, other.score(rank - middle - 1) as f32);
+            if ours >= theirs || ours.is_nan() {
+                low = middle + 1;
+            } else {
+                high = middle;
+            }
+        }
+        low
+    }
+}
+
+/// Sorts `scores` from largest to smallest, each with its payload. Ties keep their order, and NaN comes first.
+#[device]
+#[doc(alias = "Sort")]
+pub fn sort_descending<T: Score, P: Payload>(scores: Tile<T>, payloads: Tile<P>) -> Records<T, P> {
+    let capacity = scores.capacity().next_multiple_of(32);
+    let mut runs = Records::<T, P>::new(capacity).with_len(scores.len());
+    sort_groups(runs, scores, payloads.reinterpret());
+    let mut spare = Records::<T, P>::new(capacity).with_len(scores.len());
+    let mut run = 32;
+    while run < scores.len().min(MAX_RUN) {
+        spare.merge_runs(runs, run);
+        (runs, spare) = (spare, runs);
+        run *= 4;
+    }
+    if capacity > MAX_RUN && scores.len() > MAX_RUN {
+        spare.merge_pair(runs.with_len(MAX_RUN), runs.skip(MAX_RUN));
+        runs = spare;
+    }
+    runs
+}
+
+/// Sorts each 32 scores into `runs`.
+#[device]
+fn sort_groups<T: Score, P: Payload>(runs: Records<T, P>, scores: Tile<T>, payloads: Tile<u32>) {
+    let whole = scores.len() / 32 * 32;
+    if scores.capacity() < MAX_SORT32 + 32 {
+        sort32(runs.raw, scores, payloads, scores.len() / 32);
+    } else {
+        for part in (0..whole).chunks(MAX_SORT32) {
+            sort32(runs.skip(part.start).raw, scores[part], payloads[part], part.len / 32);
+        }
+    }
+    if whole < scores.len() {
+        // Ties keep their order, so padding stays behind any real minus infinity.
+        let last_scores = Tile::filled(T::LOWEST, 32);
+        let last_payloads = Tile::new(32);
+        last_scores.copy_from(scores.skip(whole));
+        last_payloads.fill(0).copy_from(payloads.with_len(scores.len()).skip(whole));
+        sort32(runs.skip(whole).raw, last_scores, last_payloads, 1);
+    }
+}
+
+/// Merges two sorted runs. Ties go to `a`.
+#[device]
+pub fn merge<T: Score, P: Payload>(a: Records<T, P>, b: Records<T, P>) -> Records<T, P> {
+    let merged = Records::new(a.capacity() + b.capacity()).with_len(a.len() + b.len());
+    merged.merge_pair(a, b);
+    merged
+}

@@ -1,0 +1,182 @@
+//! `let`, parameters and patterns: which names are in scope, and which of them can change.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::visit::Visit;
+use syn::{Expr, Local, Pat, PatIdent, Receiver, ReceiverKind, Type};
+
+use super::{Stager, bare};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Fixed,
+    Mutable,
+    /// A `&mut` parameter.
+    Borrowed,
+}
+
+pub struct Binding {
+    pub name: Ident,
+    pub kind: Kind,
+}
+
+impl Binding {
+    /// An exclusive reference to the variable.
+    pub fn borrow(&self) -> TokenStream {
+        let name = &self.name;
+        if self.kind == Kind::Borrowed { quote!(&mut *#name) } else { quote!(&mut #name) }
+    }
+}
+
+/// Whether a name is written as a constant is.
+pub fn is_constant_name(name: &Ident) -> bool {
+    let name = name.unraw().to_string();
+    name.contains(char::is_uppercase) && !name.contains(char::is_lowercase)
+}
+
+fn bound_names(pattern: &Pat) -> Vec<&PatIdent> {
+    struct Collector<'a>(Vec<&'a PatIdent>);
+    impl<'a> Visit<'a> for Collector<'a> {
+        fn visit_pat_ident(&mut self, pattern: &'a PatIdent) {
+            self.0.push(pattern);
+            syn::visit::visit_pat_ident(self, pattern);
+        }
+    }
+    let mut collector = Collector(Vec::new());
+    collector.visit_pat(pattern);
+    collector.0
+}
+
+impl Stager {
+    /// The position in `scope` of the variable that `expr` names, if it can change.
+    pub(super) fn changeable(&self, expr: &Expr) -> Option<usize> {
+        let Expr::Path(path) = bare(expr) else { return None };
+        let name = path.path.get_ident()?.unraw();
+        let position = self.scope.iter().rposition(|binding| binding.name.unraw() == name)?;
+        (self.scope[position].kind != Kind::Fixed).then_some(position)
+    }
+
+    pub(super) fn leave_scope(&mut self, outer: usize) {
+        self.scope.truncate(outer);
+        // A later binding will take one of these positions, and must not seem to have been touched.
+        self.touched.iter_mut().filter(|position| **position >= outer).for_each(|position| *position = usize::MAX);
+    }
+
+    /// The bindings still in scope that were touched since `touched` had this length.
+    pub(super) fn touched_since(&self, start: usize) -> impl Iterator<Item = &Binding> {
+        let touched = &self.touched[start..];
+        self.scope.iter().enumerate().filter(|(position, _)| touched.contains(position)).map(|(_, binding)| binding)
+    }
+
+    pub fn receiver(&mut self, receiver: &Receiver) -> TokenStream {
+        let name = Ident::new("self", receiver.self_token.span);
+        match &receiver.kind {
+            ReceiverKind::Value if receiver.mutability.is_some() => self.declare(name, Kind::Mutable),
+            ReceiverKind::Reference(_, _, Some(_)) => self.declare(name, Kind::Borrowed),
+            ReceiverKind::Value | ReceiverKind::Reference(..) => self.declare(name, Kind::Fixed),
+            _ => {
+                self.reject(receiver, "a device method takes `self`, `&self` or `&mut self`");
+                TokenStream::new()
+            }
+        }
+    }
+
+    /// Binds `pattern` to the parameter that the function receives as `argument`.
+    pub fn parameter(&mut self, pattern: &Pat, ty: &Type, argument: &Ident) -> TokenStream {
+        let (span, stage) = (pattern.span(), self.stage(pattern.span()));
+        match (pattern, ty) {
+            (Pat::Ident(PatIdent { mutability: None, by_ref: None, .. }), Type::Reference(reference)) => {
+                if reference.mutability.is_some() {
+                    return self.declare(argument.clone(), Kind::Borrowed);
+                }
+                self.declare(argument.clone(), Kind::Fixed);
+                quote_spanned!(span=> let #argument = #stage::shared(#argument);)
+            }
+            _ => self.bind(pattern, None, argument.to_token_stream(), "parameter", &[]),
+        }
+    }
+
+    /// Brings a name into scope, and puts an IR variable behind it if it can change.
+    fn declare(&mut self, name: Ident, kind: Kind) -> TokenStream {
+        let (span, text, stage) = (name.span(), name.unraw().to_string(), self.stage(name.span()));
+        let binding = Binding { name, kind };
+        let (guard, borrow) = (self.temporary(span), binding.borrow());
+        self.scope.push(binding);
+        if kind == Kind::Fixed {
+            TokenStream::new()
+        } else {
+            quote_spanned!(span=> let #guard = #stage::declare(#text, #borrow);)
+        }
+    }
+
+    pub(super) fn local(&mut self, local: &Local) -> TokenStream {
+        let (pattern, ty) = match &local.pat {
+            Pat::Type(typed) => (&*typed.pat, Some(self.types.staged(&typed.ty))),
+            pattern => (pattern, None),
+        };
+        let value = match &local.init {
+            None => self.reject(local, "a variable needs its first value here; `if`, `match` and `loop` can give one"),
+            Some(init) => match (&init.diverge, bare(&init.expr), pattern) {
+                (Some((keyword, _)), ..) => {
+                    self.reject(keyword, "`let … else` is not supported in a kernel; use `match`")
+                }
+                (_, Expr::Reference(reference), Pat::Ident(PatIdent { mutability: None, by_ref: None, ident, .. }))
+                    if reference.mutability.is_none() =>
+                {
+                    let (stage, value, attrs) = (self.stage(ident.span()), self.expr(&init.expr), &local.attrs);
+                    self.declare(ident.clone(), Kind::Fixed);
+                    let ty = ty.iter();
+                    return quote!(#(#attrs)* let #ident #(: #ty)* = #value; #(#attrs)* #stage::shared(#ident););
+                }
+                _ => self.expr(&init.expr),
+            },
+        };
+        self.bind(pattern, ty, value, "named", &local.attrs)
+    }
+
+    /// `let pattern: ty = value`, with each name passed through the function `naming`.
+    pub(super) fn bind(
+        &mut self,
+        pattern: &Pat,
+        ty: Option<Type>,
+        value: TokenStream,
+        naming: &str,
+        attrs: &[syn::Attribute],
+    ) -> TokenStream {
+        let names = bound_names(pattern);
+        if let Some(name) = names.iter().find(|name| name.by_ref.is_some() || is_constant_name(&name.ident)) {
+            let message = match name.by_ref {
+                Some(_) => "`ref` is not supported in a kernel; device values are `Copy`",
+                None => "in a kernel, a name in capitals is a constant; give the variable a lower-case name",
+            };
+            self.reject(name, message);
+        }
+        if let Some(attr) = attrs.iter().find(|attr| attr.path().is_ident("cfg") || attr.path().is_ident("cfg_attr")) {
+            self.reject(attr, "`#[cfg]` cannot remove a `let` in a kernel; use `if cfg!(…)`");
+        }
+        let name_of = |stager: &Self, name: &Ident, value: &TokenStream| {
+            let span: Span = name.span();
+            let (stage, naming, text) = (stager.stage(span), Ident::new(naming, span), name.unraw().to_string());
+            quote_spanned!(span=> #stage::#naming(#text, #value))
+        };
+        let ty = ty.iter();
+        let mut tokens = match pattern {
+            Pat::Ident(PatIdent { subpat: None, mutability: None, ident, .. }) => {
+                let value = name_of(self, ident, &value);
+                self.declare(ident.clone(), Kind::Fixed);
+                return quote!(#(#attrs)* let #pattern #(: #ty)* = #value;);
+            }
+            _ => quote!(#(#attrs)* let #pattern #(: #ty)* = #value;),
+        };
+        for PatIdent { ident, mutability, .. } in names {
+            if mutability.is_none() {
+                let value = name_of(self, ident, &ident.to_token_stream());
+                tokens.extend(quote!(#(#attrs)* let #ident = #value;));
+            }
+            tokens.extend(self.declare(ident.clone(), if mutability.is_some() { Kind::Mutable } else { Kind::Fixed }));
+        }
+        tokens
+    }
+}

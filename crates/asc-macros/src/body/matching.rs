@@ -1,0 +1,127 @@
+//! `match`, as a chain of branches. rustc checks a copy of the patterns, so the last arm can be the final `else`.
+
+use proc_macro2::{Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Expr, ExprMatch, Index, Pat, PatIdent, RangeLimits};
+
+use super::Stager;
+use super::bindings::is_constant_name;
+use super::control::Path;
+
+/// One arm, with its guard apart.
+pub struct Arm<'a> {
+    pattern: &'a Pat,
+    guard: Option<&'a Expr>,
+    body: &'a Expr,
+}
+
+impl<'a> Arm<'a> {
+    pub fn new(pattern: &'a Pat, body: &'a Expr) -> Self {
+        match pattern {
+            Pat::Guard(guarded) => Self { pattern: &guarded.pat, guard: Some(&guarded.guard), body },
+            _ => Self { pattern, guard: None, body },
+        }
+    }
+}
+
+/// The names that a pattern binds, each with the part of the subject that it takes.
+type Captures = Vec<(Pat, TokenStream)>;
+
+impl Stager {
+    pub(super) fn matching(&mut self, matching: &ExprMatch) -> TokenStream {
+        if let Some(attr) = matching.arms.iter().flat_map(|arm| &arm.attrs).find(|attr| attr.path().is_ident("cfg")) {
+            return self.reject(attr, "`#[cfg]` cannot remove an arm in a kernel; use a guard with `cfg!(…)`");
+        }
+        let arms: Vec<_> = matching.arms.iter().map(|arm| Arm::new(&arm.pat, &arm.body)).collect();
+        self.match_arms(matching.match_token.span, &matching.expr, &arms)
+    }
+
+    pub(super) fn match_arms(&mut self, span: Span, subject: &Expr, arms: &[Arm]) -> TokenStream {
+        if arms.is_empty() {
+            return self.reject(subject, "this `match` has no arms");
+        }
+        let (stage, name, value) = (self.stage(subject.span()), self.temporary(subject.span()), self.expr(subject));
+        let patterns = arms.iter().map(|Arm { pattern, guard, .. }| {
+            let guard = guard.map(|_| quote!(if true));
+            quote!(#pattern #guard => {})
+        });
+        let plain = quote_spanned!(subject.span()=> #stage::plain(#name));
+        let check = quote!(#[allow(unused, clippy::all)] if false { match #plain { #(#patterns)* } });
+        let chain = self.arm_chain(span, &name.to_token_stream(), arms).tokens;
+        quote_spanned!(span=> ({ let #name = #value; #check #chain }))
+    }
+
+    fn arm_chain(&mut self, span: Span, subject: &TokenStream, arms: &[Arm]) -> Path {
+        let (arm, rest) = arms.split_first().expect("a match has an arm");
+        let mut captures = Captures::new();
+        let mut condition = self.test(arm.pattern, subject, &mut captures);
+        if rest.is_empty() {
+            return self.with_captures(&captures, arm.body, arm.guard.is_some());
+        }
+        if let Some(guard) = arm.guard {
+            condition = self.lazily(span, condition, false, |stager| stager.with_captures(&captures, guard, true));
+        }
+        let body = |stager: &mut Self| stager.with_captures(&captures, arm.body, arm.guard.is_some());
+        self.branch(arm.pattern.span(), condition, body, |stager| stager.arm_chain(span, subject, rest))
+    }
+
+    /// Stages `expr` with the captures bound. A guarded arm binds them twice, and may use each in one place only.
+    fn with_captures(&mut self, captures: &Captures, expr: &Expr, may_be_unused: bool) -> Path {
+        let outer = self.scope.len();
+        let attrs: Vec<syn::Attribute> =
+            may_be_unused.then(|| syn::parse_quote!(#[allow(unused_variables)])).into_iter().collect();
+        let bindings: TokenStream =
+            captures.iter().map(|(name, part)| self.bind(name, None, part.clone(), "named", &attrs)).collect();
+        let Path { tokens, diverges } = self.expr_path(expr);
+        self.leave_scope(outer);
+        Path { tokens: quote!({ #bindings #tokens }), diverges }
+    }
+
+    /// A staged `bool` that says whether `subject` matches.
+    fn test(&mut self, pattern: &Pat, subject: &TokenStream, captures: &mut Captures) -> TokenStream {
+        let span = pattern.span();
+        let stage = self.stage(span);
+        let always = quote_spanned!(span=> #stage::lit(true));
+        match pattern {
+            Pat::Wild(_) => always,
+            Pat::Paren(inner) => self.test(&inner.pat, subject, captures),
+            Pat::Ident(PatIdent { ident, .. }) if is_constant_name(ident) => {
+                quote_spanned!(span=> #stage::eq(#subject, #stage::constant(#ident)))
+            }
+            Pat::Ident(binding) => {
+                captures.push((Pat::Ident(PatIdent { subpat: None, ..binding.clone() }), subject.clone()));
+                binding.subpat.as_ref().map_or(always, |(_, inner)| self.test(inner, subject, captures))
+            }
+            Pat::Lit(_) => quote_spanned!(span=> #stage::eq(#subject, #stage::lit(#pattern))),
+            Pat::Path(_) => quote_spanned!(span=> #stage::eq(#subject, #stage::constant(#pattern))),
+            Pat::Range(range) => {
+                let below = if matches!(range.limits, RangeLimits::Closed(_)) { quote!(le) } else { quote!(lt) };
+                let start =
+                    range.start.iter().map(|start| quote_spanned!(span=> #stage::ge(#subject, #stage::lit(#start))));
+                let end =
+                    range.end.iter().map(|end| quote_spanned!(span=> #stage::#below(#subject, #stage::lit(#end))));
+                quote_spanned!(span=> (#always #(& #start)* #(& #end)*))
+            }
+            Pat::Or(choices) => {
+                let mut inner = Captures::new();
+                let tests: Vec<_> = choices.cases.iter().map(|case| self.test(case, subject, &mut inner)).collect();
+                match inner.first() {
+                    Some((name, _)) => {
+                        self.reject(name, "a kernel cannot bind a name inside `|`; write `name @ (a | b)`")
+                    }
+                    None => quote_spanned!(span=> (#(#tests)|*)),
+                }
+            }
+            Pat::Tuple(tuple) => {
+                let parts = tuple.elems.iter().enumerate().map(|(position, part)| {
+                    let position = Index::from(position);
+                    self.test(part, &quote!(#subject.#position), captures)
+                });
+                let parts: Vec<_> = parts.collect();
+                quote_spanned!(span=> (#always #(& #parts)*))
+            }
+            _ => self.reject(pattern, "a kernel matches on numbers, `bool`s, ranges and tuples of them"),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! One block of a launch, running on its core.
+
+use std::ops::Range;
+use std::sync::Mutex;
+use std::sync::atomic::Ordering;
+
+use asc_ir::Opcode;
+use asc_ir::chip::UB_BYTES;
+use corosensei::Yielder;
+
+use crate::fault::{Fault, Result, SiteId, fault};
+use crate::hostile::Hostile;
+use crate::instructions;
+use crate::launch::Shared;
+use crate::memory::UnifiedBuffer;
+use crate::sanitizer::Sanitizer;
+use crate::step::{Action, Arg, Step};
+
+/// The most that one block may print.
+const MAX_PRINTED: usize = 1 << 20;
+
+/// The large allocations of a core, which launches take turns with: fresh pages cost more than a small kernel.
+#[derive(Default)]
+pub struct Storage {
+    pub ub: UnifiedBuffer,
+    /// Working space for the sort unit and for compaction.
+    pub scratch: Vec<u64>,
+}
+
+static POOL: Mutex<Vec<Storage>> = Mutex::new(Vec::new());
+
+impl Storage {
+    pub fn take() -> Self {
+        POOL.lock().ok().and_then(|mut pool| pool.pop()).unwrap_or_default()
+    }
+
+    pub fn give_back(self) {
+        _ = POOL.lock().map(|mut pool| pool.push(self));
+    }
+}
+
+/// What a core hands over when it stops at a barrier or ends.
+pub struct Pause {
+    /// The barrier, unless it has ended.
+    pub barrier: Option<SiteId>,
+    /// The last thing that it did.
+    pub last_site: Option<SiteId>,
+    pub accesses: Vec<crate::sanitizer::GlobalAccess>,
+    pub printed: String,
+    pub fault: Option<Box<Fault>>,
+}
+
+pub struct Core<'a> {
+    pub launch: &'a Shared<'a>,
+    pub block: u32,
+    pub storage: Storage,
+    pub sanitizer: Option<Sanitizer>,
+    pub hostile: Option<Hostile>,
+    /// What the last merge left in the status register, if it suspended.
+    pub merge_counts: Option<[u16; 4]>,
+    /// How to stop at a barrier. The answer says whether to go on.
+    pub yielder: Option<&'a Yielder<bool, Pause>>,
+    /// Where each buffer was last born, and when.
+    births: Vec<(Range<u64>, u64)>,
+    /// Work done so far, in units of roughly a cycle.
+    pub work: u64,
+    last_site: Option<SiteId>,
+    printed: String,
+    fault: Option<Box<Fault>>,
+}
+
+impl<'a> Core<'a> {
+    /// Runs a block from start to end.
+    pub fn run(
+        launch: &'a Shared<'a>,
+        block: u32,
+        mut storage: Storage,
+        yielder: Option<&'a Yielder<bool, Pause>>,
+    ) -> (Pause, Storage) {
+        let options = launch.options;
+        let mut hostile = options.hostile.map(|seed| Hostile::new(seed, block));
+        let used = &mut storage.ub.bytes()[..launch.program.ub_bytes().min(UB_BYTES) as usize];
+        match &mut hostile {
+            Some(hostile) => hostile.rng.fill(used),
+            // What an earlier launch left must not show. Under the sanitizer it cannot.
+            None if !options.sanitize => used.fill(0),
+            None => {}
+        }
+        let sanitizer = options.sanitize.then(|| Sanitizer::new(block, options.assume_auto_sync));
+        let (births, printed) = Default::default();
+        let mut core = Core {
+            launch,
+            block,
+            storage,
+            sanitizer,
+            hostile,
+            merge_counts: None,
+            yielder,
+            births,
+            work: 0,
+            last_site: None,
+            printed,
+            fault: None,
+        };
+        launch.program.run(&mut core);
+        if let (None, Some(sanitizer)) = (&core.fault, &core.sanitizer) {
+            core.fault = sanitizer.finish(launch.tensors).err();
+        }
+        (core.pause(None), core.storage)
+    }
+
+    fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
+        let accesses = self.sanitizer.as_mut().map(Sanitizer::take_global_accesses).unwrap_or_default();
+        let (printed, fault) = (std::mem::take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
+        Pause { barrier, last_site: self.last_site, accesses, printed, fault }
+    }
+
+    /// Does one step. Says whether the program may go on; nothing unwinds out of here.
+    #[inline]
+    pub fn perform(&mut self, step: &Step, args: &mut [Arg]) -> bool {
+        self.last_site = Some(step.site);
+        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.try_perform(step, args)));
+        let outcome = outcome.unwrap_or_else(|_| {
+            Err(fault("internal error: the simulator panicked").help("please report it with the kernel"))
+        });
+        outcome.unwrap_or_else(|fault| self.stop(fault.at(step.site)))
+    }
+
+    /// Records why the program must stop, which it then does.
+    #[cold]
+    pub fn stop(&mut self, fault: Box<Fault>) -> bool {
+        self.fault.get_or_insert(fault);
+        false
+    }
+
+    #[inline]
+    fn try_perform(&mut self, step: &Step, args: &mut [Arg]) -> Result<bool> {
+        match (&step.action, &mut self.sanitizer) {
+            (Action::Instruction(instruction), _) if instruction.call.opcode == Opcode::SyncAll => {
+                return self.sync_all(step.site);
+            }
+            (Action::Instruction(instruction), _) => instructions::execute(self, instruction, step.site, args)?,
+            (&Action::Alloc(buffer), _) => {
+                self.allocate(buffer as usize, args[0].value..args[0].end.min(UB_BYTES), step.site)
+            }
+            (&Action::SetFlag(event), Some(sanitizer)) => sanitizer.pipes.set_flag(event, args[0].value, step.site)?,
+            (&Action::WaitFlag(event), Some(sanitizer)) => sanitizer.pipes.wait_flag(event, args[0].value)?,
+            (&Action::Barrier(pipe), Some(sanitizer)) => sanitizer.pipes.barrier(pipe),
+            (Action::SetFlag(_) | Action::WaitFlag(_) | Action::Barrier(_), None) => {}
+            (Action::Print(message), _) => self.print(&message.format(args)),
+            (Action::Panic(message), _) => return Err(fault(message.format(args))),
+            (Action::Poll, _) => self.work += args[0].value,
+        }
+        if self.work > self.launch.options.fuel {
+            let message = format!(
+                "this core is still running after about {} cycles, so a loop may never end",
+                self.launch.options.fuel
+            );
+            return Err(
+                fault(message).help("check the loop's condition; if the work is real, raise the limit with `--fuel`")
+            );
+        }
+        Ok(!matches!(step.action, Action::Poll) || self.launch.first_fault.load(Ordering::Relaxed) >= self.block)
+    }
+
+    pub fn print(&mut self, text: &str) {
+        if self.printed.len() < MAX_PRINTED {
+            self.printed.push_str(text);
+            if self.printed.len() >= MAX_PRINTED {
+                self.printed.push_str("\n[the rest of this core's output is dropped]\n");
+            }
+        }
+    }
+
+    fn allocate(&mut self, buffer: usize, bytes: Range<u64>, site: SiteId) {
+        if self.births.len() <= buffer {
+            self.births.resize(buffer + 1, (0..0, 0));
+        }
+        self.work += 1;
+        self.births[buffer] = (bytes.clone(), self.work);
+        self.spoil(bytes.start as usize..bytes.end as usize, site);
+    }
+
+    /// Leaves these bytes with no defined contents.
+    #[inline]
+    pub fn spoil(&mut self, bytes: Range<usize>, site: SiteId) {
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.undefined.mark(8 * bytes.start..8 * bytes.end, site);
+        }
+        if let Some(hostile) = &mut self.hostile {
+            hostile.rng.fill(&mut self.storage.ub.bytes()[bytes]);
+        }
+    }
+
+    /// Some bytes of the Unified Buffer, in terms of the buffer that was last born at the first of them.
+    #[cold]
+    pub fn describe(&self, bytes: Range<u64>) -> String {
+        let covering = self.births.iter().enumerate().filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
+        match covering.max_by_key(|(_, (_, when))| when) {
+            Some((id, (buffer, _))) => {
+                format!(
+                    "bytes {}..{} of `{}`",
+                    bytes.start - buffer.start,
+                    bytes.end - buffer.start,
+                    self.launch.program.buffer_name(id as u32)
+                )
+            }
+            None => format!("bytes {}..{} of the Unified Buffer", bytes.start, bytes.end),
+        }
+    }
+
+    fn sync_all(&mut self, site: SiteId) -> Result<bool> {
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.arrive_at_barrier(self.launch.tensors)?;
+        }
+        let yielder = self
+            .yielder
+            .ok_or_else(|| fault("`SyncAll` is called, but the kernel was not launched as one that has it"))?;
+        self.work += 1000;
+        let goes_on = yielder.suspend(self.pause(Some(site)));
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.leave_barrier(&self.launch.history());
+        }
+        Ok(goes_on)
+    }
+}

@@ -1,0 +1,77 @@
+//! Instructions that move elements to other lanes.
+
+use super::{BLOCK, Issue};
+use crate::fault::{Result, fault};
+use crate::simd::gather;
+
+impl Issue<'_, '_> {
+    pub(super) fn gather(&mut self) -> Result {
+        let (size, base, count) = (self.dtype().size(), self.number(3), self.number(4));
+        if count == 0 {
+            return Ok(());
+        }
+        let (offsets, level) = (self.read(2, 0, count * 4)?, self.core.launch.options.level);
+        self.require_defined(8 * offsets..8 * (offsets + count * 4), "as addresses")?;
+        let (least, most, low_bits) = gather::survey(level, self.ub().slice(offsets, count));
+        if (base | low_bits) % size != 0 {
+            return Err(fault(format!(
+                "misaligned: the base and offsets of `gather` count bytes, and must be multiples of {size}"
+            )));
+        }
+        let first = self.read(1, base + least, most - least + size)?;
+        let (dst, table) = (self.write(0, 0, count * size)?, first - least);
+        self.require_apart(&(dst..dst + count * size), 1, &(first..table + most + size))?;
+        self.require_apart(&(dst..dst + count * size), 2, &(offsets..offsets + count * 4))?;
+        if let Some(sanitizer) = &mut self.core.sanitizer {
+            let undefined = &mut sanitizer.undefined;
+            if undefined.first_in_bytes(first, most - least + size).is_some() {
+                let sources =
+                    self.core.storage.ub.slice::<u32>(offsets, count).iter().map(|&offset| table + offset as usize);
+                undefined.carry_each(dst, size, sources.map(|source| source..source + size));
+            } else {
+                undefined.define(8 * dst..8 * (dst + count * size));
+            }
+        }
+        gather::gather(self.ub().words(), size, dst, table, offsets, count);
+        Ok(())
+    }
+
+    pub(super) fn broadcast(&mut self) -> Result {
+        let size = self.dtype().size();
+        let [repeats, block_stride, repeat_stride] = [2, 3, 4].map(|position| self.number(position));
+        let source = self.read(1, 0, 8 * repeats * size)?;
+        for element in 0..8 * repeats {
+            let (dst, from) = (
+                self.write(0, BLOCK * (element / 8 * repeat_stride + element % 8 * block_stride), BLOCK)?,
+                source + element * size,
+            );
+            self.require_apart(&(dst..dst + BLOCK), 1, &(source..source + 8 * repeats * size))?;
+            self.undefined().map(|undefined| undefined.carry((8 * dst, 8 * BLOCK), &[(8 * from, 8 * size)], 1));
+            let value = self.ub().get(from, size);
+            self.ub().slice::<u64>(dst, BLOCK / 8).fill(value * (u64::MAX / (u64::MAX >> (64 - 8 * size))));
+        }
+        Ok(())
+    }
+
+    pub(super) fn transpose(&mut self) -> Result {
+        const BYTES: usize = 16 * 16 * 2;
+        let (source, dst) = (self.read(1, 0, BYTES)?, self.write(0, 0, BYTES)?);
+        if dst != source {
+            self.require_apart(&(dst..dst + BYTES), 1, &(source..source + BYTES))?;
+        }
+        let mirrored = |lane: usize| lane % 16 * 16 + lane / 16;
+        if let Some(undefined) = self.undefined() {
+            match undefined.first_in_bytes(source, BYTES) {
+                Some(_) => undefined.carry_each(
+                    dst,
+                    2,
+                    (0..256).map(|lane| source + 2 * mirrored(lane)..source + 2 * mirrored(lane) + 2),
+                ),
+                None => undefined.define(8 * dst..8 * (dst + BYTES)),
+            }
+        }
+        let matrix: [u16; 256] = bytemuck::pod_read_unaligned(self.ub().slice::<u8>(source, BYTES));
+        self.ub().slice(dst, 256).copy_from_slice(&std::array::from_fn::<_, 256, _>(|lane| matrix[mirrored(lane)]));
+        Ok(())
+    }
+}

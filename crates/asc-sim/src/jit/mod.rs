@@ -1,0 +1,98 @@
+//! Compiles a kernel's scalar code and control flow with Cranelift. Everything else is a call back into the core.
+
+mod lower;
+mod scalar;
+
+use asc_ir::{Buffer, Frame, Kernel, Site};
+use cranelift_codegen::ir::{AbiParam, types};
+use cranelift_entity::EntityRef;
+use cranelift_jit::{JITBuilder, JITModule};
+use cranelift_module::{Module, default_libcall_names};
+
+use crate::Executable;
+use crate::core::Core;
+use crate::step::{Arg, Step};
+
+/// `(core, one word for each argument, block index, block count)`.
+type Entry = unsafe extern "C" fn(*mut Core<'_>, *const u64, u64, u64);
+
+/// A kernel as host machine code.
+pub struct Jit {
+    kernel: Kernel,
+    syncs_cores: bool,
+    entry: Entry,
+    /// The code holds their addresses.
+    #[expect(clippy::vec_box, reason = "the addresses must not change as the list grows")]
+    _steps: Vec<Box<Step>>,
+    module: Option<JITModule>,
+}
+
+// SAFETY: the module is not touched between compiling and dropping, and the code keeps no state of its own.
+unsafe impl Sync for Jit {}
+
+impl Jit {
+    /// Compiles a kernel that has been through the passes.
+    ///
+    /// # Errors
+    /// If Cranelift does not support the host, or cannot get executable memory.
+    pub fn compile(kernel: Kernel) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        // The passes have simplified the scalar code, and nearly all the time goes to instructions.
+        let flags = [("opt_level", "none"), ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" })];
+        let mut module = JITModule::new(JITBuilder::with_flags(&flags, default_libcall_names())?);
+        let mut context = module.make_context();
+        context.func.signature.params = vec![AbiParam::new(types::I64); 4];
+        let steps = lower::lower(&kernel, &mut context.func, module.target_config());
+        let function = module.declare_anonymous_function(&context.func.signature)?;
+        module.define_function(function, &mut context)?;
+        module.finalize_definitions()?;
+        // SAFETY: the function was built with this signature, in the host's C calling convention.
+        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(function)) };
+        Ok(Self { syncs_cores: kernel.syncs_cores(), kernel, entry, _steps: steps, module: Some(module) })
+    }
+
+    /// The kernel that it runs.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+}
+
+impl Drop for Jit {
+    fn drop(&mut self) {
+        if let Some(module) = self.module.take() {
+            // SAFETY: a launch borrows `self`, so none is running, and `entry` goes away with it.
+            unsafe { module.free_memory() }
+        }
+    }
+}
+
+impl Executable for Jit {
+    fn run(&self, core: &mut Core<'_>) {
+        let (words, block, blocks) = (core.launch.words, core.block, core.launch.blocks);
+        assert_eq!(words.len(), self.kernel.params.len(), "a launch has one argument for each parameter");
+        // SAFETY: the code reads one word for each parameter, touches only its own stack, and hands `core` to `perform`.
+        unsafe { (self.entry)(core, words.as_ptr(), block.into(), blocks.into()) }
+    }
+
+    fn trace(&self, site: u32) -> Vec<Frame> {
+        self.kernel.trace(Site::new(site as usize))
+    }
+
+    fn buffer_name(&self, buffer: u32) -> String {
+        self.kernel.buffers[Buffer::new(buffer as usize)].name.to_string()
+    }
+
+    fn ub_bytes(&self) -> u64 {
+        self.kernel.ub_bytes()
+    }
+
+    fn syncs_cores(&self) -> bool {
+        self.syncs_cores
+    }
+}
+
+/// What the generated code calls for each step. Says whether to go on.
+unsafe extern "C" fn perform(core: *mut Core<'_>, step: *const Step, args: *mut Arg) -> u64 {
+    // SAFETY: the code passes on the core that it was given, a step that the `Jit` owns, and stack space for its operands.
+    let (core, step, args) = unsafe { (&mut *core, &*step, std::slice::from_raw_parts_mut(args, (*step).arity)) };
+    core.perform(step, args).into()
+}

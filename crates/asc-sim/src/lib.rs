@@ -1,0 +1,23 @@
+//! A simulated Ascend vector core, for machines without one.
+//!
+//! Two routes lead to the same core, so that each instruction's meaning is written once. [`Jit`] compiles the final IR
+//! with Cranelift; [`HostLibrary`] compiles AscendC text with the host's C++ compiler. Either way each instruction
+//! runs at once and in program order, and the sanitizer works out from the flags what the real pipes could have
+//! reordered.
+
+mod core;
+mod fault;
+mod hostile;
+mod instructions;
+mod jit;
+mod launch;
+mod memory;
+mod sanitizer;
+mod simd;
+mod step;
+
+pub use fearless_simd::Level;
+
+pub use crate::jit::Jit;
+pub use crate::launch::{Argument, Executable, Options, Outcome, launch};
+pub use crate::simd::{level_name, supported_levels};

@@ -1,0 +1,140 @@
+//! Finds what would go wrong on the card, from the addresses and flags that really occur.
+//!
+//! It shares nothing with the compiler's synchronisation pass, so that one mistake cannot hide in both.
+
+mod cache;
+mod history;
+mod pipes;
+mod segments;
+mod undefined;
+
+use std::ops::Range;
+
+use asc_ir::Pipe;
+use rustc_hash::FxHashMap;
+
+use self::cache::DataCache;
+pub use self::history::{GlobalAccess, GlobalKind, History};
+use self::pipes::Pipes;
+pub use self::pipes::{Race, Stamp};
+use self::segments::Segments;
+pub use self::undefined::{Gap, Undefined};
+use crate::fault::{Result, SiteId};
+use crate::memory::{GlobalTensor, TENSOR_SHIFT};
+
+/// Global memory is followed in pages of this size, so that an insertion moves few segments.
+const PAGE_SHIFT: u32 = 18;
+
+/// What is known about one core.
+pub struct Sanitizer {
+    block: u32,
+    pub pipes: Pipes,
+    pub undefined: Undefined,
+    pub cache: DataCache,
+    local: Segments,
+    global: FxHashMap<u64, Segments>,
+    /// The last merge that wrote the counts.
+    pub counts_written: Stamp,
+    /// The global accesses since the last barrier.
+    log: Vec<GlobalAccess>,
+    /// The bytes that the first so many entries of the log have defined.
+    defined: (usize, history::ByteSet),
+}
+
+impl Sanitizer {
+    pub fn new(block: u32, assumes_auto_sync: bool) -> Self {
+        let (cache, local, global, counts_written, log, defined) = Default::default();
+        Self {
+            block,
+            pipes: Pipes::new(assumes_auto_sync),
+            undefined: Undefined::everything(),
+            cache,
+            local,
+            global,
+            counts_written,
+            log,
+            defined,
+        }
+    }
+
+    /// Notes an access to the Unified Buffer by the instruction that is being issued.
+    #[inline]
+    pub fn access_local(&mut self, bytes: Range<u64>, writes: bool) -> std::result::Result<(), Race> {
+        self.local.access(bytes, writes, &self.pipes)
+    }
+
+    /// Notes an access to a writable tensor.
+    pub fn access_global(&mut self, bytes: Range<u64>, kind: GlobalKind) -> std::result::Result<(), Race> {
+        self.log(bytes.clone(), kind);
+        for page in bytes.start >> PAGE_SHIFT..=(bytes.end - 1) >> PAGE_SHIFT {
+            let part = bytes.start.max(page << PAGE_SHIFT)..bytes.end.min((page + 1) << PAGE_SHIFT);
+            self.global.entry(page).or_default().access(part, kind != GlobalKind::Read, &self.pipes)?;
+        }
+        Ok(())
+    }
+
+    pub fn log(&mut self, bytes: Range<u64>, kind: GlobalKind) {
+        let (site, settled) = (self.pipes.current().site(), self.defined.0);
+        let recent = self.log.len().saturating_sub(4).max(settled);
+        let continued = self.log[recent..].iter_mut().rev().find(|last| (last.kind, last.site) == (kind, site));
+        match continued.filter(|last| (last.bytes.start..=last.bytes.end).contains(&bytes.start)) {
+            Some(last) => last.bytes.end = last.bytes.end.max(bytes.end),
+            None => self.log.push(GlobalAccess { bytes, kind, block: self.block, site }),
+        }
+    }
+
+    /// The parts of `bytes` that neither the caller, nor any core before the last barrier, nor this core has defined.
+    pub fn undefined_global(&mut self, bytes: Range<u64>, history: &History) -> Vec<Range<u64>> {
+        let gaps = history.defined.gaps(bytes);
+        if gaps.is_empty() {
+            return gaps;
+        }
+        let (settled, own) = &mut self.defined;
+        self.log[*settled..]
+            .iter()
+            .filter(|access| access.kind == GlobalKind::Define)
+            .for_each(|access| own.insert(access.bytes.clone()));
+        *settled = self.log.len();
+        gaps.into_iter().flat_map(|gap| own.gaps(gap)).collect()
+    }
+
+    /// Writing a line back is a write by the scalar unit, which a later copy must be ordered after.
+    pub fn flush_data_cache(&mut self, address: Option<u64>) {
+        for line in self.cache.flush(address) {
+            // Each store was checked when it was made, so this only renews their stamps.
+            self.global.entry(line.start >> PAGE_SHIFT).or_default().access(line, true, &self.pipes).ok();
+        }
+    }
+
+    pub fn take_global_accesses(&mut self) -> Vec<GlobalAccess> {
+        self.defined = Default::default();
+        std::mem::take(&mut self.log)
+    }
+
+    pub fn arrive_at_barrier(&mut self, tensors: &[GlobalTensor<'_>]) -> Result {
+        self.pipes.barrier(None);
+        self.global.clear();
+        self.cache.check_flushed(tensors, "a barrier, so other cores may not see it")
+    }
+
+    pub fn leave_barrier(&mut self, history: &History) {
+        self.cache.note_other_cores(self.block, history);
+    }
+
+    pub fn finish(&self, tensors: &[GlobalTensor<'_>]) -> Result {
+        self.pipes.check_flags_clear()?;
+        self.cache.check_flushed(tensors, "the end of the kernel, so it may be lost")
+    }
+
+    /// Starts an instruction.
+    #[inline]
+    pub fn issue(&mut self, first_pipe: Pipe, pipe: Pipe, site: SiteId) {
+        self.pipes.issue(first_pipe, pipe, site);
+    }
+}
+
+/// A range of global addresses, as the elements of its tensor.
+pub fn describe_global(tensors: &[GlobalTensor<'_>], bytes: Range<u64>) -> String {
+    let base = bytes.start >> TENSOR_SHIFT << TENSOR_SHIFT;
+    tensors[(bytes.start >> TENSOR_SHIFT) as usize].describe(bytes.start - base..bytes.end - base)
+}

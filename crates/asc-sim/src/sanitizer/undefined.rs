@@ -1,0 +1,120 @@
+//! Which bits of the Unified Buffer hold nothing that the kernel put there.
+//!
+//! Computing on such bits is no fault, since padding lanes are often computed and then dropped. The results are
+//! undefined in turn, and it is a fault when one decides something or reaches an output.
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use crate::fault::SiteId;
+use crate::memory::UB_WORDS;
+
+/// Undefined bits, and where they became so, unless they have been from the start.
+#[derive(Clone, Copy, Debug)]
+pub struct Gap {
+    pub start: u32,
+    pub end: u32,
+    pub origin: Option<SiteId>,
+}
+
+impl Gap {
+    /// The lanes that it touches, in an operand at bit `base` whose lanes have `lane_bits` bits, a power of two.
+    #[inline]
+    pub fn lanes(self, base: usize, lane_bits: usize) -> Range<usize> {
+        let shift = lane_bits.trailing_zeros();
+        (self.start as usize - base) >> shift..(self.end as usize - base + lane_bits - 1) >> shift
+    }
+
+    pub fn bytes(self) -> Range<u64> {
+        (self.start / 8).into()..self.end.div_ceil(8).into()
+    }
+}
+
+/// Gaps in order, none of them overlapping or empty.
+pub struct Undefined(Vec<Gap>);
+
+impl Undefined {
+    pub fn everything() -> Self {
+        Self(vec![Gap { start: 0, end: 64 * UB_WORDS as u32, origin: None }])
+    }
+
+    /// The gaps within `bits`, cut to fit.
+    #[inline]
+    pub fn within(&self, bits: Range<usize>) -> impl Iterator<Item = Gap> {
+        let (start, end) = (bits.start as u32, bits.end as u32);
+        let later = self.0[self.0.partition_point(|gap| gap.end <= start)..].iter();
+        later.take_while(move |gap| gap.start.max(start) < end).map(move |gap| Gap {
+            start: gap.start.max(start),
+            end: gap.end.min(end),
+            ..*gap
+        })
+    }
+
+    #[inline]
+    pub fn first_in_bytes(&self, address: usize, len: usize) -> Option<Gap> {
+        self.within(8 * address..8 * (address + len)).next()
+    }
+
+    #[inline]
+    pub fn define(&mut self, bits: Range<usize>) {
+        self.replace(bits, None);
+    }
+
+    #[inline]
+    pub fn mark(&mut self, bits: Range<usize>, origin: SiteId) {
+        self.replace(bits, Some(Some(origin)));
+    }
+
+    pub fn inherit(&mut self, bits: Range<usize>, from: Gap) {
+        self.replace(bits, Some(from.origin));
+    }
+
+    /// Makes `bits` defined, or else one gap with the given origin.
+    #[inline]
+    fn replace(&mut self, bits: Range<usize>, origin: Option<Option<SiteId>>) {
+        let (start, end) = (bits.start as u32, bits.end as u32);
+        if start >= end {
+            return;
+        }
+        let first = self.0.partition_point(|gap| gap.end <= start);
+        let overlapped = first..first + self.0[first..].iter().take_while(|gap| gap.start < end).count();
+        let mut parts = SmallVec::<[Gap; 3]>::new();
+        let (head, tail) = (self.0[overlapped.clone()].first(), self.0[overlapped.clone()].last());
+        parts.extend(head.filter(|gap| gap.start < start).map(|gap| Gap { end: start, ..*gap }));
+        parts.extend(origin.map(|origin| Gap { start, end, origin }));
+        parts.extend(tail.filter(|gap| gap.end > end).map(|gap| Gap { start: end, ..*gap }));
+        let shared = parts.len().min(overlapped.len());
+        self.0[first..first + shared].copy_from_slice(&parts[..shared]);
+        if shared < overlapped.len() {
+            self.0.drain(first + shared..overlapped.end);
+        }
+        parts[shared..].iter().rev().for_each(|&part| self.0.insert(first + shared, part));
+    }
+
+    /// `count` lanes at bit `dst` are computed from the same lanes of each source. An operand is its first bit and
+    /// the bits in a lane.
+    #[inline]
+    pub fn carry(&mut self, (dst, dst_bits): (usize, usize), sources: &[(usize, usize)], count: usize) {
+        let mut inherited = SmallVec::<[(Range<usize>, Gap); 4]>::new();
+        for &(source, bits) in sources {
+            inherited.extend(self.within(source..source + count * bits).map(|gap| (gap.lanes(source, bits), gap)));
+        }
+        self.define(dst..dst + count * dst_bits);
+        for (lanes, gap) in inherited {
+            self.inherit(dst + lanes.start * dst_bits..dst + lanes.end * dst_bits, gap);
+        }
+    }
+
+    /// Consecutive elements of `size` bytes at `dst` are each made from the bytes that `sources` gives in turn.
+    /// For instructions that move elements about, once it is known that some source has a gap.
+    pub fn carry_each(&mut self, dst: usize, size: usize, sources: impl Iterator<Item = Range<usize>>) {
+        let gaps: Vec<_> = sources.map(|source| self.first_in_bytes(source.start, source.len())).collect();
+        let mut start = 8 * dst;
+        for run in gaps.chunk_by(|a, b| a.is_some() == b.is_some()) {
+            let end = start + 8 * size * run.len();
+            self.replace(start..end, run[0].map(|gap| gap.origin));
+            start = end;
+        }
+    }
+}

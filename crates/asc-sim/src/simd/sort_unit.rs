@@ -1,0 +1,310 @@
+//! The sort unit.
+//!
+//! `Sort32` ranks each score by counting those that beat it, which needs no shuffles and is stable by construction.
+//!
+//! `MrgSort` packs each record's score, queue and address into a positive normal `f64`, because AVX2 and NEON have a
+//! minimum and maximum for those but not for 64-bit integers. Keys are then all different, and ties fall as they
+//! should. Runs of keys are merged in pairs, sixteen at a step, and the records are fetched by address at the end.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x4, i32x8, u64x4};
+
+use super::{load, store};
+use crate::memory::UB_WORDS;
+
+/// What the vendor leaves open about the order of scores.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Ordering {
+    pub flushes_subnormals: bool,
+    /// Whether +0 comes before -0 (1), after it (-1), or ties with it (0).
+    pub zeros: i32,
+    /// Likewise for NaNs with a larger and a smaller payload.
+    pub nans: i32,
+}
+
+#[derive(Clone, Copy)]
+pub struct SortUnit {
+    pub level: Level,
+    pub score_bytes: usize,
+    pub ordering: Ordering,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Queue {
+    pub address: usize,
+    pub len: usize,
+}
+
+pub struct Merge<'a> {
+    pub dst: usize,
+    pub queues: &'a [Queue],
+    pub later_queue_wins: bool,
+    /// Set if it suspends: how many records before a queue runs out it stops.
+    pub stops_early: Option<usize>,
+}
+
+/// Keys that one step of a merge takes.
+const STEP: usize = 16;
+/// A key ends with its record's address in words, inverted so that earlier records are greater.
+const ADDRESS_BITS: u32 = UB_WORDS.trailing_zeros();
+const ADDRESS_MASK: u64 = UB_WORDS as u64 - 1;
+const SCORE_SHIFT: u32 = ADDRESS_BITS + 2;
+const NORMAL: u64 = 1 << 62;
+/// Below every key. A step's worth follows each run.
+const SENTINEL: u64 = 1 << 61;
+
+impl SortUnit {
+    /// How far a score's bits must move to fill 32, and its infinity there.
+    #[inline(always)]
+    fn format(self) -> (u32, i32) {
+        if self.score_bytes == 2 { (16, 0x7C00_0000) } else { (0, 0x7F80_0000) }
+    }
+
+    /// A number that orders as the score with these bits does. It is above `i32::MIN`.
+    pub fn key(self, score: u32) -> i32 {
+        let ((shift, infinity), Ordering { flushes_subnormals, zeros, nans }) = (self.format(), self.ordering);
+        let bits = (score << shift) as i32;
+        let least_normal = 1 << infinity.trailing_zeros();
+        let magnitude = if flushes_subnormals && bits & i32::MAX < least_normal { 0 } else { bits & i32::MAX };
+        let sign = if bits < 0 { -1 } else { 1 };
+        match magnitude {
+            0 => sign * zeros,
+            _ if magnitude > infinity => infinity + (1 << 22) + nans * ((magnitude - infinity) % (1 << 21)),
+            _ => sign * (magnitude + 1),
+        }
+    }
+
+    /// [`Self::key`], give or take one, for eight scores under the default ordering.
+    #[inline(always)]
+    fn keys<S: Simd>(self, scores: i32x8<S>) -> i32x8<S> {
+        let (shift, infinity) = self.format();
+        let bits = scores << shift;
+        let magnitude = (bits & i32::MAX).min(infinity + 1);
+        // NaN is the greatest whatever its sign.
+        let negative = (bits & (magnitude - (infinity + 1))) >> 31;
+        (magnitude ^ negative) - negative
+    }
+
+    pub fn sort_groups(self, ub: &mut [u8], dst: usize, scores: usize, payloads: usize, groups: usize) {
+        dispatch!(self.level, simd => {
+            for group in 0..groups {
+                let scores: [u32; 32] = match self.score_bytes {
+                    2 => load::<[u16; 32]>(ub, scores + 64 * group).map(u32::from),
+                    _ => load(ub, scores + 128 * group),
+                };
+                let payloads: [u32; 32] = load(ub, payloads + 128 * group);
+                let ranks = self.rank(simd, &scores);
+                let records: &mut [u8; 256] = (&mut ub[dst + 256 * group..][..256]).try_into().expect("it has that length");
+                let mut unsorted = [0u64; 32];
+                for lane in 0..32 {
+                    unsorted[lane] = u64::from(scores[lane]) | u64::from(payloads[lane]) << 32;
+                }
+                for lane in 0..32 {
+                    store(records, 8 * (ranks[lane] as usize & 31), unsorted[lane]);
+                }
+            }
+        });
+    }
+
+    /// For each score, how many are greater, or equal and earlier.
+    #[inline(always)]
+    fn rank<S: Simd>(self, simd: S, scores: &[u32; 32]) -> [i32; 32] {
+        let mut keys: [i32; 32] = bytemuck::cast(*scores);
+        if self.ordering == Ordering::default() {
+            for eight in keys.chunks_exact_mut(8) {
+                self.keys(i32x8::from_slice(simd, eight)).store_slice(eight);
+            }
+        } else {
+            keys = scores.map(|score| self.key(score));
+        }
+        // What a rival must exceed: a lane's key less one while the rivals are earlier, and then its key.
+        let mut bars = [i32x8::splat(simd, 0); 4];
+        for (bar, eight) in bars.iter_mut().zip(keys.chunks_exact(8)) {
+            *bar = i32x8::from_slice(simd, eight) - 1;
+        }
+        let mut ranks = [i32x8::splat(simd, 0); 4];
+        // Broadcasting from memory is a load; from a register it would take a shuffle.
+        let rivals = std::hint::black_box(&keys);
+        macro_rules! count_rivals {
+            ($($vector:literal)*) => {$(
+                for lane in 0..8 {
+                    bars[$vector] += i32x8::from_fn(simd, #[inline(always)] |other| i32::from(other == lane));
+                    let rival = i32x8::splat(simd, rivals[8 * $vector + lane]);
+                    for (rank, &bar) in ranks.iter_mut().zip(&bars) {
+                        *rank -= rival.simd_gt(bar).to_vector();
+                    }
+                }
+            )*};
+        }
+        count_rivals!(0 1 2 3);
+        bytemuck::cast([ranks[0].to_array(), ranks[1].to_array(), ranks[2].to_array(), ranks[3].to_array()])
+    }
+
+    /// Gives how many records each queue gave, or else a queue and a record in it that the next one beats.
+    pub fn merge(
+        self,
+        ub: &mut [u64; UB_WORDS],
+        scratch: &mut Vec<u64>,
+        merge: &Merge<'_>,
+    ) -> Result<[usize; 4], (usize, usize)> {
+        let total: usize = merge.queues.iter().map(|queue| queue.len).sum();
+        let room = (total + 8 * STEP).next_multiple_of(STEP);
+        scratch.resize(scratch.len().max(2 * room + 8), 0);
+        let (front, back) = scratch.split_at_mut(room);
+        // The result must end up in front, after one level for two queues, and after two for more.
+        let (packed, halves) = if merge.queues.len() == 2 { (back, front) } else { (front, back) };
+        dispatch!(self.level, simd => {
+            let mut runs = [Run::default(); 4];
+            let mut start = 0;
+            for (index, queue) in merge.queues.iter().enumerate() {
+                let rank = if merge.later_queue_wins { index } else { 3 - index };
+                runs[index] = Run { start, len: queue.len };
+                self.pack(simd, ub, *queue, rank as u64, &mut packed[start..]).map_err(|record| (index, record))?;
+                start += (queue.len + STEP).next_multiple_of(4);
+            }
+            if let Some(early) = merge.stops_early {
+                cut_where_a_queue_runs_out(packed, &mut runs[..merge.queues.len()], early);
+            }
+            let [a, b, c, d] = runs;
+            let first = merge_runs(simd, packed, a, b, halves, 0);
+            let (merged, len) = match merge.queues.len() {
+                2 => (&*halves, first.len),
+                queues => {
+                    let start = (first.len + 2 * STEP).next_multiple_of(STEP);
+                    let second = if queues == 4 {
+                        merge_runs(simd, packed, c, d, halves, start)
+                    } else {
+                        halves[start..][..c.len + STEP].copy_from_slice(&packed[c.start..][..c.len + STEP]);
+                        Run { start, ..c }
+                    };
+                    let all = merge_runs(simd, halves, first, second, packed, 0);
+                    (&*packed, all.len)
+                }
+            };
+            fetch_records(ub, merge.dst / 8, &merged[..len]);
+            Ok(runs.map(|run| run.len))
+        })
+    }
+
+    /// The addresses that the last merge took its first `len` records from.
+    pub fn last_sources(scratch: &[u64], len: usize) -> impl Iterator<Item = usize> {
+        scratch[..len].iter().map(|&key| 8 * (!key & ADDRESS_MASK) as usize)
+    }
+
+    /// Writes a queue's keys and sentinels, or gives the first record that the next one beats.
+    #[inline(always)]
+    fn pack<S: Simd>(
+        self,
+        simd: S,
+        ub: &[u64; UB_WORDS],
+        Queue { address, len }: Queue,
+        rank: u64,
+        keys: &mut [u64],
+    ) -> Result<(), usize> {
+        // Flipping the sign bit makes a key unsigned.
+        let first = (NORMAL | 1 << (31 + SCORE_SHIFT) | rank << ADDRESS_BITS | ADDRESS_MASK) - address as u64 / 8;
+        let records = &ub[address / 8..][..len.next_multiple_of(4)];
+        if self.ordering == Ordering::default() {
+            let mut tags = u64x4::from_fn(
+                simd,
+                #[inline(always)]
+                |lane| first - lane as u64,
+            );
+            for (records, keys) in records.chunks_exact(4).zip(keys.chunks_exact_mut(4)) {
+                let scores: u64x4<S> = self.keys(u64x4::from_slice(simd, records).bitcast()).bitcast();
+                ((scores << 32 >> (32 - SCORE_SHIFT)) ^ tags).store_slice(keys);
+                tags -= 4;
+            }
+        } else {
+            for (lane, (&record, key)) in records.iter().zip(keys.iter_mut()).enumerate() {
+                *key = u64::from(self.key(record as u32) as u32) << SCORE_SHIFT ^ (first - lane as u64);
+            }
+        }
+        keys[len..len + STEP].fill(SENTINEL);
+        // Keys are positive, so one that is above the one before it makes their difference negative.
+        let mut rises = u64x4::splat(simd, 0);
+        for (these, next) in keys[..len.next_multiple_of(4)].chunks_exact(4).zip(keys[1..].chunks_exact(4)) {
+            rises |= u64x4::from_slice(simd, these) - u64x4::from_slice(simd, next);
+        }
+        if rises.to_array().iter().all(|&difference| difference >> 63 == 0) {
+            Ok(())
+        } else {
+            Err(keys.windows(2).position(|pair| pair[0] < pair[1]).unwrap_or(0))
+        }
+    }
+}
+
+/// Descending keys, followed by sentinels.
+#[derive(Clone, Copy, Default)]
+struct Run {
+    start: usize,
+    len: usize,
+}
+
+/// Shortens the runs to what is merged by the time one of them is used up, less `early` keys, but at least one.
+fn cut_where_a_queue_runs_out(keys: &mut [u64], runs: &mut [Run], early: usize) {
+    let last = |run: &Run| keys[run.start + run.len - 1];
+    let stop = runs.iter().map(last).max().unwrap_or(0);
+    for run in runs.iter_mut() {
+        run.len = keys[run.start..][..run.len].partition_point(|&key| key >= stop);
+    }
+    for _ in 0..early.min(runs.iter().map(|run| run.len).sum::<usize>() - 1) {
+        runs.iter_mut().filter(|run| run.len > 0).min_by_key(|run| last(run)).into_iter().for_each(|run| run.len -= 1);
+    }
+    runs.iter().for_each(|run| keys[run.start + run.len..][..STEP].fill(SENTINEL));
+}
+
+/// Merges two runs of `keys` into `out` from `start`.
+///
+/// Against each other in opposite directions, the next sixteen of each run give the next sixteen of the result as a
+/// bitonic sequence. Only the count taken from each run is needed to go on, so sorting that sequence overlaps the next step.
+#[inline(always)]
+fn merge_runs<S: Simd>(simd: S, keys: &[u64], a: Run, b: Run, out: &mut [u64], start: usize) -> Run {
+    let (keys, len): (&[f64], usize) = (bytemuck::cast_slice(keys), a.len + b.len);
+    let (mut next_a, mut next_b) = (a.start, b.start);
+    for step in
+        bytemuck::cast_slice_mut::<u64, f64>(&mut out[start..][..len.next_multiple_of(STEP)]).chunks_exact_mut(STEP)
+    {
+        let (ours, theirs) = (&keys[next_a..next_a + STEP], &keys[next_b..next_b + STEP]);
+        let mut best = [f64x4::splat(simd, 0.0); 4];
+        let mut taken = 0;
+        for (index, best) in best.iter_mut().enumerate() {
+            let (x, y) = (
+                f64x4::from_slice(simd, &ours[4 * index..][..4]),
+                f64x4::from_slice(simd, &theirs[12 - 4 * index..][..4]).reverse(),
+            );
+            taken += x.simd_gt(y).to_bitmask().count_ones() as usize;
+            *best = x.max(y);
+        }
+        (next_a, next_b) = (next_a + taken, next_b + STEP - taken);
+        let ((v0, v2), (v1, v3)) = (exchange(best[0], best[2]), exchange(best[1], best[3]));
+        let ((v0, v1), (v2, v3)) = (sort_within(simd, exchange(v0, v1)), sort_within(simd, exchange(v2, v3)));
+        for (vector, four) in [v0, v1, v2, v3].into_iter().zip(step.chunks_exact_mut(4)) {
+            vector.store_slice(four);
+        }
+    }
+    out[start + len..][..STEP].fill(SENTINEL);
+    Run { start, len }
+}
+
+#[inline(always)]
+fn exchange<S: Simd>(a: f64x4<S>, b: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
+    (a.max(b), a.min(b))
+}
+
+/// Sorts each of two bitonic vectors, sharing the exchanges between them.
+#[inline(always)]
+fn sort_within<S: Simd>(simd: S, (x, y): (f64x4<S>, f64x4<S>)) -> (f64x4<S>, f64x4<S>) {
+    let vector = |lanes: [f64; 4]| f64x4::load_array(simd, lanes);
+    let (high, low) = exchange(vector([x[0], x[1], y[0], y[1]]), vector([x[2], x[3], y[2], y[3]]));
+    let (high, low) = exchange(vector([high[0], low[0], high[2], low[2]]), vector([high[1], low[1], high[3], low[3]]));
+    high.interleave(low)
+}
+
+#[inline(always)]
+fn fetch_records(ub: &mut [u64; UB_WORDS], dst: usize, keys: &[u64]) {
+    let cells = std::cell::Cell::from_mut(&mut ub[..]).as_slice_of_cells();
+    for (record, &key) in cells[dst..dst + keys.len()].iter().zip(keys) {
+        record.set(cells[(!key & ADDRESS_MASK) as usize].get());
+    }
+}
