@@ -4,8 +4,7 @@
 //! undocumented. So it is flushed before a copy, a barrier or the end could otherwise see, or leave, something stale.
 
 use asc_ir::instruction::Access;
-use asc_ir::{Call, Dtype, Form, Inst, Kernel, Op, Opcode, Pipe, Site};
-use cranelift_entity::EntityRef;
+use asc_ir::{Call, Dtype, Form, Inst, Kernel, Op, Opcode, Pipe};
 
 use crate::analysis::Analysis;
 use crate::flow::{self, Flow};
@@ -19,7 +18,7 @@ pub fn insert_flushes(kernel: &mut Kernel, analysis: &Analysis) {
     let mut body = std::mem::take(&mut kernel.body);
     let mut cache = Cache { kernel, analysis };
     if let Some(mut lines) = flow::run(&mut cache, &mut body, vec![Lines::default(); kernel.params.len()]) {
-        body.extend(cache.step(&Inst::new(Op::Return, [], Site::new(0)), &mut lines));
+        body.extend(cache.step(&Inst::new(Op::Return, [], Kernel::ORIGIN), &mut lines));
     }
     kernel.body = body;
 }

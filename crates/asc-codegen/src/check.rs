@@ -3,7 +3,6 @@
 use asc_ir::chip::BLOCK_BYTES;
 use asc_ir::instruction::{Access, Memory, Overlap, ParamKind};
 use asc_ir::{Call, Chip, Diagnostic, Inst, Kernel, Op, Opcode, Operand, Role, Site, Space};
-use cranelift_entity::EntityRef;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Analysis, Footprint, Polynomial, Root};
@@ -212,8 +211,9 @@ impl Checker<'_> {
             }
         }
         for (position, param) in kernel.params.iter().enumerate() {
-            if param.role == Role::Output && !self.written.contains(&Root::Tensor(position)) {
-                let error = kernel.error(Site::new(0), format!("the output `{}` is never written", param.name));
+            let is_empty = param.shape.contains(&Operand::count(0));
+            if param.role == Role::Output && !is_empty && !self.written.contains(&Root::Tensor(position)) {
+                let error = kernel.error(Kernel::ORIGIN, format!("the output `{}` is never written", param.name));
                 self.errors.push(error.help("store to it, or mark it `#[partial]`"));
             }
         }
@@ -224,7 +224,7 @@ impl Checker<'_> {
             if let Err(refusal) = self.kernel.plan_launch(sample, Chip::default().cores) {
                 let message =
                     format!("the sample ({}) cannot be launched: {refusal}", self.kernel.describe_arguments(sample));
-                self.errors.push(self.kernel.error(Site::new(0), message));
+                self.errors.push(self.kernel.error(Kernel::ORIGIN, message));
             }
         }
     }

@@ -66,8 +66,37 @@ pub fn compile_with(mut kernel: Kernel, options: Options) -> Result<Kernel, Diag
     if errors.is_empty() { Ok(kernel) } else { Err(report(errors)) }
 }
 
+/// Compiles the kernels of one crate, and reports the mistakes of all of them.
+pub fn compile_all(kernels: Vec<Kernel>) -> Result<Vec<Kernel>, Diagnostics> {
+    let mut errors = check_names(&kernels).err().map_or(Vec::new(), |clashes| clashes.0);
+    let compiled =
+        kernels.into_iter().filter_map(|kernel| compile(kernel).map_err(|more| errors.extend(more.0)).ok()).collect();
+    if errors.is_empty() { Ok(compiled) } else { Err(report(errors)) }
+}
+
+/// Kernels are known by name in files and by symbol on the device, so no two may share either.
+pub fn check_names(kernels: &[Kernel]) -> Result<(), Diagnostics> {
+    let mut first_with = rustc_hash::FxHashMap::default();
+    let clashes = kernels.iter().filter_map(|kernel| {
+        let first: &Kernel = first_with.insert(symbol_name(kernel), kernel)?;
+        let message = if first.name == kernel.name {
+            format!("two kernels are named `{}`", kernel.name)
+        } else {
+            format!("the kernels `{}` and `{}` would have the same name in C++", first.name, kernel.name)
+        };
+        Some(
+            kernel
+                .error(Kernel::ORIGIN, message)
+                .note_at("the other is here", first.trace(Kernel::ORIGIN))
+                .help("rename one of them"),
+        )
+    });
+    let clashes: Vec<_> = clashes.collect();
+    if clashes.is_empty() { Ok(()) } else { Err(Diagnostics(clashes)) }
+}
+
 /// Puts errors in source order, and says each once however often its line was inlined or unrolled.
-fn report(mut errors: Vec<Diagnostic>) -> Diagnostics {
+pub fn report(mut errors: Vec<Diagnostic>) -> Diagnostics {
     let place = |error: &Diagnostic| error.location().map(|frame| (frame.file.clone(), frame.line, frame.column));
     errors.sort_by_cached_key(place);
     let mut seen = rustc_hash::FxHashSet::default();

@@ -39,8 +39,10 @@ pub type Name = Cow<'static, str>;
 pub struct ValueInfo {
     /// Its type.
     pub ty: Type,
-    /// What the author called it.
+    /// What it is called in the source.
     pub name: Option<Name>,
+    /// Whether that is the author's name, rather than one inside a tile function.
+    pub is_named_by_author: bool,
 }
 
 /// What is known of a [`Var`].
@@ -145,6 +147,8 @@ pub struct Param {
     pub value: Value,
     /// A tensor's dimensions, as results of the [`Contract`].
     pub shape: Vec<Operand>,
+    /// Whether the rows of its sample data are sorted, largest first.
+    pub samples_descend: bool,
 }
 
 /// One function that runs on the vector cores.
@@ -156,6 +160,8 @@ pub struct Kernel {
     pub family: Name,
     /// Its doc comment.
     pub doc: Name,
+    /// Whether it is reviewed as a snapshot. An instance of a generic kernel may leave that to another.
+    pub is_reviewed: bool,
     /// Its parameters.
     pub params: Vec<Param>,
     /// What a launch must satisfy.
@@ -170,7 +176,7 @@ pub struct Kernel {
     pub vars: PrimaryMap<Var, VarInfo>,
     /// Its buffers, including any that a pass has removed the last use of.
     pub buffers: PrimaryMap<Buffer, BufferInfo>,
-    /// Its source locations. The first is the kernel's own.
+    /// Its source locations.
     pub sites: PrimaryMap<Site, SiteInfo>,
     /// How many labels have been given out.
     pub labels: u32,
@@ -181,6 +187,9 @@ pub struct Kernel {
 }
 
 impl Kernel {
+    /// Where the kernel itself is defined.
+    pub const ORIGIN: Site = Site(0);
+
     /// The type of an operand.
     pub fn type_of(&self, operand: Operand) -> Type {
         match operand {
@@ -191,7 +200,7 @@ impl Kernel {
 
     /// Makes an unnamed value, which some operation must then define.
     pub fn new_value(&mut self, ty: Type) -> Value {
-        self.values.push(ValueInfo { ty, name: None })
+        self.values.push(ValueInfo { ty, name: None, is_named_by_author: false })
     }
 
     /// Makes a named variable of one scalar.

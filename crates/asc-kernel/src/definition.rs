@@ -20,6 +20,8 @@ pub struct Definition {
     pub module: &'static str,
     /// Where it is defined.
     pub location: &'static Location<'static>,
+    /// Whether it is reviewed as a snapshot.
+    pub is_reviewed: bool,
     #[doc(hidden)]
     pub stage: fn(),
 }
@@ -27,7 +29,8 @@ pub struct Definition {
 impl Definition {
     /// Runs the staged body, and returns the IR that it built.
     pub fn build(&self) -> asc_ir::Kernel {
-        crate::stage::build(Builder::new(self.name, self.family, self.doc, self.location), self.stage)
+        let kernel = crate::stage::build(Builder::new(self.name, self.family, self.doc, self.location), self.stage);
+        asc_ir::Kernel { is_reviewed: self.is_reviewed, ..kernel }
     }
 }
 

@@ -19,6 +19,7 @@ use crate::types::Types;
 struct Options {
     samples: Vec<(Span, Punctuated<MetaNameValue, Token![,]>)>,
     blocks: Option<Expr>,
+    reviewed: Option<Punctuated<Ident, Token![,]>>,
     instances: Vec<(Ident, AngleBracketedGenericArguments)>,
 }
 
@@ -31,6 +32,10 @@ impl Parse for Options {
                 let values;
                 syn::parenthesized!(values in input);
                 options.samples.push((key.span(), Punctuated::parse_terminated(&values)?));
+            } else if key == "snapshot" && input.peek(syn::token::Paren) {
+                let names;
+                syn::parenthesized!(names in input);
+                options.reviewed = Some(Punctuated::parse_terminated(&names)?);
             } else if input.peek(Token![=]) && input.peek2(Token![<]) {
                 input.parse::<Token![=]>()?;
                 options.instances.push((key, input.parse()?));
@@ -39,7 +44,7 @@ impl Parse for Options {
             } else {
                 return Err(Error::new(
                     key.span(),
-                    "expected `sample(name = value, …)`, `blocks = …` or `instance = <Type>`",
+                    "expected `sample(name = value, …)`, `blocks = …`, `instance = <Type>` or `snapshot(instance, …)`",
                 ));
             }
             if !input.is_empty() {
@@ -129,12 +134,16 @@ pub fn expand(options: TokenStream, item: TokenStream) -> syn::Result<TokenStrea
     let types = Types::new().within(&signature.generics);
     let builder = format_ident!("__build_{}", signature.ident.unraw());
     let build = build_function(&function, &builder, &options, &params, &types)?;
-    if options.instances.is_empty() {
-        return Ok(handle(&function, &signature.ident, None, &params, &types, build, &builder));
+    let is_instance = |name: &Ident| options.instances.iter().any(|(instance, _)| instance == name);
+    if let Some(unknown) = options.reviewed.iter().flatten().find(|name| !is_instance(name)) {
+        return Err(Error::new(unknown.span(), "the kernel lists no instance of this name"));
     }
-    let handles = options.instances.iter().map(|(name, arguments)| {
-        handle(&function, name, Some(arguments), &params, &types, TokenStream::new(), &builder)
-    });
+    let family = Family { function: &function, options: &options, params: &params, types: &types, builder: &builder };
+    if options.instances.is_empty() {
+        return Ok(family.handle(&signature.ident, None, build));
+    }
+    let handles =
+        options.instances.iter().map(|(name, arguments)| family.handle(name, Some(arguments), TokenStream::new()));
     Ok(handles.chain([build]).collect())
 }
 
@@ -160,6 +169,12 @@ fn build_function(
                 quote_spanned!(span=> let #name: #ty = #stage::tensor_parameter(#text, #stage::Role::#role);)
             }
         });
+        for attr in declaration.attrs.iter().filter(|attr| attr.path().is_ident("sample")) {
+            if tensor.is_none() || attr.parse_args::<Ident>()? != "descending" {
+                return Err(Error::new_spanned(attr, "expected `#[sample(descending)]` on a tensor"));
+            }
+            declarations.extend(quote!(#stage::sort_sample_data();));
+        }
         if matches!(&*declaration.pat, Pat::Ident(pattern) if pattern.mutability.is_some()) {
             bindings.extend(stager.parameter(&declaration.pat, &ty, name));
         }
@@ -205,71 +220,90 @@ fn sample(
     Ok(quote_spanned!(span=> #stage::add_sample(&[#(#values),*]);))
 }
 
-/// The function that returns one instance's handle, and registers it for `asc-build`.
-fn handle(
-    function: &ItemFn,
-    name: &Ident,
-    arguments: Option<&AngleBracketedGenericArguments>,
-    params: &[Param],
-    types: &Types,
-    nested: TokenStream,
-    builder: &Ident,
-) -> TokenStream {
-    let stage = types.library.stage(Span::call_site());
-    let launch_types = params.iter().filter_map(|param| match &param.tensor {
-        None => Some(param.declaration.ty.to_token_stream()),
-        Some(Tensor { role: "Workspace", .. }) => None,
-        Some(Tensor { role: "Input", element, .. }) => Some(quote!(#stage::Reads<#element>)),
-        Some(Tensor { element, .. }) => Some(quote!(#stage::Writes<#element>)),
-    });
-    let generics = function.sig.generics.params.iter().filter_map(|param| match param {
-        GenericParam::Type(param) => Some(&param.ident),
-        GenericParam::Const(param) => Some(&param.ident),
-        GenericParam::Lifetime(_) => None,
-    });
-    let substitutions: Vec<_> =
-        generics.zip(arguments.iter().flat_map(|list| &list.args).map(ToTokens::to_token_stream)).collect();
-    let launch_types = substitute(quote!(#(#launch_types,)*), &substitutions);
-    let docs: Vec<_> = function.attrs.iter().filter(|attr| attr.path().is_ident("doc")).collect();
-    let doc_lines = docs.iter().filter_map(|attr| match &attr.meta {
-        Meta::NameValue(MetaNameValue { value: Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }), .. }) => {
-            Some(text.value())
-        }
-        _ => None,
-    });
-    let doc = doc_lines.collect::<Vec<_>>().join("\n");
-    let (text, family) = (name.unraw().to_string(), function.sig.ident.unraw().to_string());
-    let location = quote_spanned!(name.span()=> ::core::panic::Location::caller());
-    let (visibility, arguments) = (&function.vis, arguments.map(|arguments| quote!(::#arguments)));
-    quote! {
-        #(#docs)*
-        #[allow(clippy::type_complexity)]
-        #visibility fn #name() -> #stage::Kernel<(#launch_types)> {
-            #nested
-            static DEFINITION: #stage::Definition = #stage::Definition {
-                name: #text,
-                family: #family,
-                doc: #doc,
-                module: ::core::module_path!(),
-                location: #location,
-                stage: #builder #arguments,
-            };
-            #stage::inventory::submit!(#stage::Registered(&DEFINITION));
-            #stage::Kernel::new(&DEFINITION)
+/// What all instances of a kernel share.
+#[derive(Clone, Copy)]
+struct Family<'a> {
+    function: &'a ItemFn,
+    options: &'a Options,
+    params: &'a [Param<'a>],
+    types: &'a Types,
+    builder: &'a Ident,
+}
+
+impl Family<'_> {
+    /// The function that returns one instance's handle, and registers it for `asc-build`.
+    fn handle(
+        self,
+        name: &Ident,
+        arguments: Option<&AngleBracketedGenericArguments>,
+        nested: TokenStream,
+    ) -> TokenStream {
+        let Self { function, options, params, types, builder } = self;
+        let is_reviewed = options.reviewed.as_ref().is_none_or(|names| names.iter().any(|other| other == name));
+        let stage = types.library.stage(Span::call_site());
+        let launch_types = params.iter().filter_map(|param| match &param.tensor {
+            None => Some(param.declaration.ty.to_token_stream()),
+            Some(Tensor { role: "Workspace", .. }) => None,
+            Some(Tensor { role: "Input", element, .. }) => Some(quote!(#stage::Reads<#element>)),
+            Some(Tensor { element, .. }) => Some(quote!(#stage::Writes<#element>)),
+        });
+        let generics = function.sig.generics.params.iter().filter_map(|param| match param {
+            GenericParam::Type(param) => Some(&param.ident),
+            GenericParam::Const(param) => Some(&param.ident),
+            GenericParam::Lifetime(_) => None,
+        });
+        let substitutions: Vec<_> =
+            generics.zip(arguments.iter().flat_map(|list| &list.args).map(ToTokens::to_token_stream)).collect();
+        let launch_types = substitute(quote!(#(#launch_types,)*), &substitutions, &stage);
+        let docs: Vec<_> = function.attrs.iter().filter(|attr| attr.path().is_ident("doc")).collect();
+        let doc_lines = docs.iter().filter_map(|attr| match &attr.meta {
+            Meta::NameValue(MetaNameValue { value: Expr::Lit(syn::ExprLit { lit: Lit::Str(text), .. }), .. }) => {
+                Some(text.value())
+            }
+            _ => None,
+        });
+        let doc = doc_lines.collect::<Vec<_>>().join("\n");
+        let (text, family) = (name.unraw().to_string(), function.sig.ident.unraw().to_string());
+        let location = quote_spanned!(name.span()=> ::core::panic::Location::caller());
+        let (visibility, arguments) = (&function.vis, arguments.map(|arguments| quote!(::#arguments)));
+        quote! {
+            #(#docs)*
+            #[allow(clippy::type_complexity)]
+            #visibility fn #name() -> #stage::Kernel<(#launch_types)> {
+                #nested
+                static DEFINITION: #stage::Definition = #stage::Definition {
+                    name: #text,
+                    family: #family,
+                    doc: #doc,
+                    module: ::core::module_path!(),
+                    location: #location,
+                    is_reviewed: #is_reviewed,
+                    stage: #builder #arguments,
+                };
+                #stage::inventory::submit!(#stage::Registered(&DEFINITION));
+                #stage::Kernel::new(&DEFINITION)
+            }
         }
     }
 }
 
-fn substitute(tokens: TokenStream, substitutions: &[(&Ident, TokenStream)]) -> TokenStream {
-    let replace = |token| match token {
+/// `T::Bits` needs its trait named once `T` is a concrete type.
+fn substitute(tokens: TokenStream, substitutions: &[(&Ident, TokenStream)], stage: &TokenStream) -> TokenStream {
+    let tokens: Vec<_> = tokens.into_iter().collect();
+    let replace = |(position, token): (usize, &TokenTree)| match token {
         TokenTree::Group(group) => {
-            Group::new(group.delimiter(), substitute(group.stream(), substitutions)).into_token_stream()
+            Group::new(group.delimiter(), substitute(group.stream(), substitutions, stage)).into_token_stream()
         }
-        TokenTree::Ident(ident) => match substitutions.iter().find(|(name, _)| **name == ident) {
-            Some((_, replacement)) => replacement.clone(),
-            None => ident.into_token_stream(),
-        },
+        TokenTree::Ident(ident) => {
+            match (substitutions.iter().find(|(name, _)| *name == ident), tokens.get(position + 3)) {
+                (Some((_, replacement)), Some(TokenTree::Ident(next))) if next == "Bits" => {
+                    quote!(<#replacement as #stage::Element>)
+                }
+                (Some((_, replacement)), _) => replacement.clone(),
+                (None, _) => ident.into_token_stream(),
+            }
+        }
         other => other.into_token_stream(),
     };
-    tokens.into_iter().map(replace).collect()
+    tokens.iter().enumerate().map(replace).collect()
 }

@@ -20,8 +20,10 @@ use quote::quote_spanned;
 /// - `sample(name = value, …)` declares a typical launch, and may be repeated.
 /// - `blocks = EXPR` sets the number of blocks; the default is one for each core.
 /// - `name = <TYPE, …>` lists an instance of a generic kernel.
+/// - `snapshot(name, …)` limits snapshots to these instances.
 ///
 /// Each tensor parameter takes `#[shape(EXPR, …)]`, and an output that may be left partly unwritten takes `#[partial]`.
+/// `#[sample(descending)]` on an input sorts the rows of its sample data.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
     kernel::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()

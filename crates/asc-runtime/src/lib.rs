@@ -1,1 +1,39 @@
-//! .
+//! Tensors, and launching kernels on them.
+//!
+//! ```
+//! use asc_kernel::prelude::*;
+//! use asc_runtime::Device;
+//!
+//! #[kernel(blocks = 1)]
+//! fn double(#[shape(n)] x: Input<f32>, #[shape(n)] y: Output<f32>, n: usize) {
+//!     require!(n <= 1024);
+//!     y.store(Tile::load(x, 1024) * 2.0);
+//! }
+//!
+//! let mut y = [0.0; 3];
+//! Device::simulator().launch(double, (&[1.0, 2.0, 3.0], &mut y, 3))?;
+//! assert_eq!(y, [2.0, 4.0, 6.0]);
+//! # Ok::<(), asc_runtime::Error>(())
+//! ```
+
+mod arguments;
+pub mod cann;
+mod device;
+mod display;
+mod error;
+pub mod files;
+mod foreign;
+mod program;
+mod sample;
+mod tensor;
+
+pub use asc_ir::{Chip, Dtype, Role, Scalar};
+pub use asc_sim::{HostParam, Level, host_compiler, level_name, supported_levels};
+
+pub use crate::arguments::{Arg, Arguments, Pass};
+pub use crate::device::{Device, Statistics, Via};
+pub use crate::error::Error;
+pub use crate::foreign::{ForeignArg, ForeignKernel};
+pub use crate::program::Program;
+pub use crate::sample::sample_tensors;
+pub use crate::tensor::{Tensor, dtype_name, parse_dtype};

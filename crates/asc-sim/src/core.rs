@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering;
 use asc_ir::Opcode;
 use asc_ir::chip::UB_BYTES;
 use corosensei::Yielder;
+use rustc_hash::FxHashMap;
 
 use crate::fault::{Fault, Result, SiteId, fault};
 use crate::hostile::Hostile;
@@ -61,7 +62,7 @@ pub struct Core<'a> {
     /// How to stop at a barrier. The answer says whether to go on.
     pub yielder: Option<&'a Yielder<bool, Pause>>,
     /// Where each buffer was last born, and when.
-    births: Vec<(Range<u64>, u64)>,
+    births: FxHashMap<u32, (Range<u64>, u64)>,
     /// Work done so far, in units of roughly a cycle.
     pub work: u64,
     last_site: Option<SiteId>,
@@ -103,7 +104,7 @@ impl<'a> Core<'a> {
             fault: None,
         };
         launch.program.run(&mut core);
-        if let (None, Some(sanitizer)) = (&core.fault, &core.sanitizer) {
+        if let (None, Some(sanitizer), true) = (&core.fault, &core.sanitizer, core.poll()) {
             core.fault = sanitizer.finish(launch.tensors).err();
         }
         (core.pause(None), core.storage)
@@ -140,9 +141,7 @@ impl<'a> Core<'a> {
                 return self.sync_all(step.site);
             }
             (Action::Instruction(instruction), _) => instructions::execute(self, instruction, step.site, args)?,
-            (&Action::Alloc(buffer), _) => {
-                self.allocate(buffer as usize, args[0].value..args[0].end.min(UB_BYTES), step.site)
-            }
+            (&Action::Alloc(buffer), _) => self.allocate(buffer, args[0].value..args[0].end.min(UB_BYTES), step.site),
             (&Action::SetFlag(event), Some(sanitizer)) => sanitizer.pipes.set_flag(event, args[0].value, step.site)?,
             (&Action::WaitFlag(event), Some(sanitizer)) => sanitizer.pipes.wait_flag(event, args[0].value)?,
             (&Action::Barrier(pipe), Some(sanitizer)) => sanitizer.pipes.barrier(pipe),
@@ -160,7 +159,12 @@ impl<'a> Core<'a> {
                 fault(message).help("check the loop's condition; if the work is real, raise the limit with `--fuel`")
             );
         }
-        Ok(!matches!(step.action, Action::Poll) || self.launch.first_fault.load(Ordering::Relaxed) >= self.block)
+        Ok(!matches!(step.action, Action::Poll) || self.poll())
+    }
+
+    /// Whether this block still matters: once a lower one has faulted, it does not.
+    pub fn poll(&self) -> bool {
+        self.launch.first_fault.load(Ordering::Relaxed) >= self.block
     }
 
     pub fn print(&mut self, text: &str) {
@@ -172,12 +176,9 @@ impl<'a> Core<'a> {
         }
     }
 
-    fn allocate(&mut self, buffer: usize, bytes: Range<u64>, site: SiteId) {
-        if self.births.len() <= buffer {
-            self.births.resize(buffer + 1, (0..0, 0));
-        }
+    fn allocate(&mut self, buffer: u32, bytes: Range<u64>, site: SiteId) {
         self.work += 1;
-        self.births[buffer] = (bytes.clone(), self.work);
+        self.births.insert(buffer, (bytes.clone(), self.work));
         self.spoil(bytes.start as usize..bytes.end as usize, site);
     }
 
@@ -195,14 +196,14 @@ impl<'a> Core<'a> {
     /// Some bytes of the Unified Buffer, in terms of the buffer that was last born at the first of them.
     #[cold]
     pub fn describe(&self, bytes: Range<u64>) -> String {
-        let covering = self.births.iter().enumerate().filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
+        let covering = self.births.iter().filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
         match covering.max_by_key(|(_, (_, when))| when) {
             Some((id, (buffer, _))) => {
                 format!(
                     "bytes {}..{} of `{}`",
                     bytes.start - buffer.start,
                     bytes.end - buffer.start,
-                    self.launch.program.buffer_name(id as u32)
+                    self.launch.program.buffer_name(*id)
                 )
             }
             None => format!("bytes {}..{} of the Unified Buffer", bytes.start, bytes.end),

@@ -7,6 +7,7 @@
 
 mod core;
 mod fault;
+mod host;
 mod hostile;
 mod instructions;
 mod jit;
@@ -18,6 +19,7 @@ mod step;
 
 pub use fearless_simd::Level;
 
+pub use crate::host::{HostError, HostLibrary, HostParam, HostSource, cache_dir, host_compiler};
 pub use crate::jit::Jit;
 pub use crate::launch::{Argument, Executable, Options, Outcome, launch};
 pub use crate::simd::{level_name, supported_levels};

@@ -156,6 +156,16 @@ impl Emitter<'_> {
                     _ => format!("{}.ReinterpretCast<{to}>()", view.bracketed()),
                 })
             }
+            Op::Alloc(buffer) => {
+                let info = &self.kernel.buffers[buffer];
+                let mut offset = info.offset.expect("it was placed").to_string();
+                if let Some(&slot) = inst.args.first() {
+                    let slot = format!("{} * {}", self.loose(slot).bracketed(), info.slot_bytes());
+                    offset = if offset == "0" { slot } else { format!("{offset} + {slot}") };
+                }
+                let elements = info.slot_bytes() / info.dtype.size() as u64;
+                atom(format!("ub.GetWithOffset<{}>({elements}, {offset})", scalar_type(info.dtype)))
+            }
             Op::Load(var) => atom(self.element(var, inst.args.first())),
             _ => unreachable!("{:?} is a statement", inst.op),
         }

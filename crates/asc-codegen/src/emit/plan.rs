@@ -16,6 +16,8 @@ struct Uses {
     count: u32,
     /// The last point at which it is evaluated, counting a loop's later iterations.
     last: u32,
+    /// Whether a loop that it is not defined in would evaluate it again and again.
+    is_repeated: bool,
 }
 
 pub struct Plan<'a> {
@@ -25,6 +27,8 @@ pub struct Plan<'a> {
     sizes: SecondaryMap<Value, u32>,
     uses: SecondaryMap<Value, Uses>,
     inlined: EntitySet<Value>,
+    /// The values that some store takes as they are.
+    stored: EntitySet<Value>,
     read_vars: EntitySet<Var>,
     /// The positions of each variable's stores, in order, with the element if it is known.
     stores: SecondaryMap<Var, Vec<(u32, Option<i128>)>>,
@@ -54,7 +58,7 @@ pub fn is_alias(inst: &Inst) -> bool {
 impl<'a> Plan<'a> {
     pub fn of(kernel: &'a Kernel) -> Self {
         let values = kernel.values.len();
-        let (inlined, read_vars, stores, loop_ends, scopes, declarations) = Default::default();
+        let (inlined, stored, read_vars, stores, loop_ends, scopes, declarations) = Default::default();
         let (definitions, positions) = (SecondaryMap::with_capacity(values), SecondaryMap::with_capacity(values));
         let (sizes, uses) = (SecondaryMap::with_capacity(values), SecondaryMap::with_capacity(values));
         let mut plan = Self {
@@ -64,6 +68,7 @@ impl<'a> Plan<'a> {
             sizes,
             uses,
             inlined,
+            stored,
             read_vars,
             stores,
             loop_ends,
@@ -102,6 +107,7 @@ impl<'a> Plan<'a> {
                 scope.truncate(scope.iter().zip(&*path).take_while(|(a, b)| a.region == b.region).count());
             }
             if let Op::Store(var) = inst.op {
+                self.stored.extend(inst.args[0].as_value());
                 self.stores[var].push((*position, inst.args.get(1).and_then(|index| index.as_int())));
             }
             inst.regions.iter().for_each(|inner| self.number(inner, path, position));
@@ -114,14 +120,14 @@ impl<'a> Plan<'a> {
     fn size_of(&self, inst: &Inst) -> u32 {
         let own = match inst.op {
             _ if is_alias(inst) => 0,
-            Op::Load(_) | Op::BlockIndex | Op::BlockCount => 0,
+            Op::Load(_) => 0,
             _ if inst.is_pure() => 1,
             _ => return 0,
         };
         let nested = mentioned(inst)
             .iter()
             .filter_map(|arg| arg.as_value())
-            .filter(|&arg| self.kernel.values[arg].name.is_none());
+            .filter(|&arg| !self.kernel.values[arg].is_named_by_author);
         nested.map(|arg| self.sizes[arg]).filter(|&size| size <= MAX_NESTED).sum::<u32>() + own
     }
 
@@ -137,7 +143,7 @@ impl<'a> Plan<'a> {
             }
             let has_contents =
                 inst.regions.iter().rev().fold(false, |any, inner| self.count_uses(inner, loops, position) | any);
-            let mut here = Uses { count: 1, last: *position };
+            let mut here = Uses { count: 1, last: *position, is_repeated: false };
             *position -= 1;
             if has_contents || self.is_written_itself(inst) {
                 if let Op::Load(var) = inst.op {
@@ -156,6 +162,7 @@ impl<'a> Plan<'a> {
                     *uses = Uses {
                         count: uses.count.saturating_add(here.count),
                         last: uses.last.max(here.last).max(entered.map_or(0, |(_, end)| end + 1)),
+                        is_repeated: uses.is_repeated || here.is_repeated || entered.is_some(),
                     };
                 }
             }
@@ -183,17 +190,18 @@ impl<'a> Plan<'a> {
                 let later = &stores[stores.partition_point(|&(position, _)| position < self.positions[value])..];
                 let mut between = later.iter().take_while(|&&(position, _)| position < uses.last);
                 let is_own_name =
-                    info.name.is_none() || info.name == self.kernel.vars[var].name || inst.args.is_empty();
+                    !info.is_named_by_author || info.name == self.kernel.vars[var].name || inst.args.is_empty();
                 is_own_name && between.all(|&(_, stored)| stored.zip(element).is_some_and(|(a, b)| a != b))
             }
             _ if is_alias(inst) => true,
             // Within one expression, C++ may fuse a product and a sum, and round once where Rust rounds twice.
             Op::Scalar(ScalarOp::Mul) if info.ty.dtype().is_float() => false,
             Op::Pick => false,
-            Op::Reinterpret => info.name.is_none() || uses.count == 1,
-            _ => {
-                inst.is_pure() && info.name.is_none() && size <= if uses.count == 1 { MAX_NESTED } else { MAX_REPEATED }
-            }
+            Op::Alloc(_) => uses.count == 1 && self.stored.contains(value),
+            _ if !inst.is_pure() || info.is_named_by_author => false,
+            _ if uses.count == 1 => size <= if uses.is_repeated { MAX_REPEATED } else { MAX_NESTED },
+            // A name from a tile function is worth a line only if it saves repeating a computation.
+            _ => size <= MAX_REPEATED && (info.name.is_none() || size == 0 || inst.op == Op::Reinterpret),
         }
     }
 

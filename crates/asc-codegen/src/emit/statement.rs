@@ -5,8 +5,8 @@ use asc_ir::{Dtype, Event, Inst, Label, Op, Operand, ScalarOp, Site, Value, Var}
 use super::helpers::Helper;
 use super::{Emitter, event_name, text, type_name};
 
-/// An inlined call gets a comment with its name if it comes to this many operations.
-const COMMENTED_CALL: usize = 5;
+/// An inlined call gets a comment with its name if it comes to this many instructions.
+const COMMENTED_CALL: usize = 2;
 
 impl<'a> Emitter<'a> {
     /// `depth` is how many calls deep the statement that owns the region is.
@@ -27,7 +27,9 @@ impl<'a> Emitter<'a> {
             let group = rest.split_off(..call.len()).expect("there is a call for each statement");
             let mut size = 0;
             group.iter().for_each(|&inst| {
-                asc_ir::walk(std::slice::from_ref(inst), &mut |inner| size += usize::from(!inner.is_pure()))
+                asc_ir::walk(std::slice::from_ref(inst), &mut |inner| {
+                    size += usize::from(matches!(inner.op, Op::Call(_)))
+                })
             });
             let name = call[0].map(|(_, name)| name).filter(|_| size >= COMMENTED_CALL);
             if let Some(name) = name {
@@ -97,16 +99,6 @@ impl<'a> Emitter<'a> {
     fn statement(&mut self, inst: &'a Inst) {
         match &inst.op {
             &Op::Call(call) => self.instruction(inst, call),
-            &Op::Alloc(buffer) => {
-                let info = &self.kernel.buffers[buffer];
-                let mut offset = info.offset.expect("it was placed").to_string();
-                if let Some(&slot) = inst.args.first() {
-                    let slot = format!("{} * {}", self.loose(slot).bracketed(), info.slot_bytes());
-                    offset = if offset == "0" { slot } else { format!("{offset} + {slot}") };
-                }
-                let (ty, elements) = (super::scalar_type(info.dtype), info.slot_bytes() / info.dtype.size() as u64);
-                self.define(inst.results[0], &info.name, &format!("ub.GetWithOffset<{ty}>({elements}, {offset})"));
-            }
             &Op::Store(var) => self.store(var, inst),
             Op::Pick => self.pick(inst),
             Op::If => {
@@ -130,7 +122,10 @@ impl<'a> Emitter<'a> {
             op => {
                 let fallback = match *op {
                     Op::Load(var) => format!("old_{}", self.kernel.vars[var].name.as_deref().unwrap_or("result")),
-                    Op::Scalar(ScalarOp::Mul) => "product".into(),
+                    Op::Alloc(buffer) => self.kernel.buffers[buffer].name.to_string(),
+                    Op::Scalar(ScalarOp::Mul) if self.kernel.values[inst.results[0]].ty.dtype().is_float() => {
+                        "product".into()
+                    }
                     _ if self.kernel.values[inst.results[0]].ty.is_view() => "view".into(),
                     _ => "value".into(),
                 };
@@ -164,24 +159,12 @@ impl<'a> Emitter<'a> {
         }
     }
 
-    /// Indexes the author's array if the choices are its present elements, and else a table of them.
     fn pick(&mut self, inst: &Inst) {
-        let (result, choices) = (inst.results[0], &inst.args[1..]);
-        let array_at = |(position, choice): (usize, &Operand)| match self.plan.inlined(choice.as_value()?)? {
-            Inst { op: Op::Load(var), args, .. } if args.first() == Some(&Operand::count(position as u64)) => {
-                Some(*var)
-            }
-            _ => None,
-        };
-        let array = choices.iter().enumerate().map(array_at).reduce(|a, b| a.filter(|_| a == b)).flatten();
-        let table = array.map(|var| self.names.var(var).to_owned()).unwrap_or_else(|| {
-            let values: Vec<_> = choices.iter().map(|&choice| self.loose(choice).text).collect();
-            let (ty, name) = (type_name(self.kernel.values[result].ty), self.names.declare("table"));
-            self.text.line(&format!("const {ty} {name}[{}] = {{{}}};", values.len(), values.join(", ")));
-            name
-        });
+        let values: Vec<_> = inst.args[1..].iter().map(|&choice| self.loose(choice).text).collect();
+        let (ty, table) = (type_name(self.kernel.values[inst.results[0]].ty), self.names.declare("table"));
+        self.text.line(&format!("const {ty} {table}[{}] = {{{}}};", values.len(), values.join(", ")));
         let index = self.loose(inst.args[0]).text;
-        self.define(result, "element", &format!("{table}[{index}]"));
+        self.define(inst.results[0], "element", &format!("{table}[{index}]"));
     }
 
     /// The rest of an `if` whose heading is written.

@@ -16,7 +16,7 @@ impl Text {
         &self.text
     }
 
-    /// Writes a statement, broken after its outermost commas if it is too long.
+    /// Writes a statement, broken at its outermost commas or operators if it is too long.
     pub fn line(&mut self, mut line: &str) {
         let mut indent = self.depth * INDENT;
         loop {
@@ -73,8 +73,11 @@ fn break_point(line: &str, room: usize) -> Option<usize> {
             _ if in_string => {}
             b'(' | b'{' | b'[' => depth += 1,
             b')' | b'}' | b']' => depth -= 1,
-            b' ' if [",", "&&", "||", " ?", " :"].iter().any(|ending| line[..position].ends_with(ending)) => {
-                candidates.push((position, depth))
+            b' ' => {
+                let rank = [";", ",", " ?", " :", "||", "&&", " +", " -", " |"]
+                    .iter()
+                    .position(|ending| line[..position].ends_with(ending));
+                candidates.extend(rank.map(|rank| (position, (depth, rank))));
             }
             _ => {}
         }

@@ -42,6 +42,9 @@ pub fn simplify(kernel: &mut Kernel) {
             break;
         }
     }
+    if variables::reload_before_stores(kernel) {
+        dead::remove_dead_code(kernel);
+    }
 }
 
 /// One forward walk.
@@ -92,14 +95,25 @@ impl Round<'_> {
 
     fn replace(&mut self, value: Value, with: Operand) -> Option<Inst> {
         self.replacements[value] = Some(with);
-        if let Some(survivor) = with.as_value().filter(|&survivor| self.kernel.values[survivor].name.is_none()) {
-            self.kernel.values[survivor].name = self.kernel.values[value].name.clone();
+        if let Some(survivor) = with.as_value() {
+            let (old, kept) = (&self.kernel.values[value], &self.kernel.values[survivor]);
+            let is_parameter = self.kernel.params.iter().any(|param| param.value == survivor);
+            if kept.name.is_none() || (old.is_named_by_author && !kept.is_named_by_author && !is_parameter) {
+                self.kernel.values[survivor] = old.clone();
+            }
         }
         None
     }
 
     /// Gives the operation back, unless something simpler stands in for it.
     fn operation(&mut self, mut inst: Inst) -> Option<Inst> {
+        if inst.op == Op::Pick
+            && inst.args[0].as_int().is_none()
+            && let Some(var) = self.array_of(&inst.args[1..])
+        {
+            inst.op = Op::Load(var);
+            inst.args.truncate(1);
+        }
         match inst.op {
             Op::Store(var) => self.variables.stored(var, &inst.args),
             Op::Load(var) => {
@@ -110,8 +124,8 @@ impl Round<'_> {
                         known.as_value().is_some_and(|value| matches!(self.definitions[value], Some((Op::Load(_), _))));
                     if !is_reload {
                         self.reshaped = true;
-                        let var = &self.kernel.vars[var];
-                        self.kernel.values[inst.results[0]].name = var.name.clone().filter(|_| var.len.is_none());
+                        let (var, loaded) = (&self.kernel.vars[var], &mut self.kernel.values[inst.results[0]]);
+                        loaded.name = loaded.name.take().or_else(|| var.name.clone().filter(|_| var.len.is_none()));
                     }
                     return self.replace(inst.results[0], known);
                 }

@@ -1,6 +1,6 @@
 //! Local rewrites of pure operations, from their operands' definitions and ranges.
 
-use asc_ir::{Args, Dtype, Inst, Op, Operand, ScalarOp};
+use asc_ir::{Args, Dtype, Inst, Op, Operand, ScalarOp, Var};
 use smallvec::smallvec;
 
 use super::Round;
@@ -13,6 +13,18 @@ pub enum Rewrite {
 impl Round<'_> {
     fn definition(&self, operand: Operand) -> Option<(&Op, &[Operand])> {
         self.definitions[operand.as_value()?].as_ref().map(|(op, args)| (op, &args[..]))
+    }
+
+    /// The array variable whose present elements these are.
+    pub(super) fn array_of(&self, elements: &[Operand]) -> Option<Var> {
+        let var = elements.iter().find_map(|&element| match self.definition(element)? {
+            (&Op::Load(var), [_]) => Some(var),
+            _ => None,
+        })?;
+        let holds = |(index, &element): (u64, &Operand)| {
+            self.variables.known(var, &[Operand::count(index)]).contains(&Some(element))
+        };
+        (self.kernel.vars[var].len == Some(elements.len() as u32) && (0..).zip(elements).all(holds)).then_some(var)
     }
 
     pub(super) fn peephole(&self, inst: &Inst) -> Option<Rewrite> {
@@ -76,6 +88,7 @@ impl Round<'_> {
             (Sub, Add, ..) | (Add, Sub, ..) if b == y => same(x),
             (Add, Add, Some(first), Some(second)) => becomes(Add, x, constant(first + second)),
             (Mul, Mul, Some(first), Some(second)) => becomes(Mul, x, constant(first.wrapping_mul(second))),
+            (Mul, Mul, None, Some(second)) => becomes(Mul, y, constant(x.as_int()?.wrapping_mul(second))),
             (Div, Mul, Some(factor @ 1..), Some(divisor @ 1..)) if is_exact() && factor % divisor == 0 => {
                 becomes(Mul, x, constant(factor / divisor))
             }

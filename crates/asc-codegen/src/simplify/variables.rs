@@ -2,7 +2,7 @@
 //!
 //! A variable that really changes across branches or iterations keeps its loads, so that the C++ mentions it by name.
 
-use asc_ir::{Inst, Kernel, Op, Operand, Value, Var};
+use asc_ir::{Inst, Kernel, Op, Operand, Region, Value, ValueInfo, Var};
 use cranelift_entity::SecondaryMap;
 use rustc_hash::FxHashMap;
 
@@ -129,4 +129,40 @@ impl Variables {
             }
         });
     }
+}
+
+/// Where a variable's old value is still needed after a store, as in a swap, loads it again just before. Until then
+/// the C++ can mention the variable itself. Says whether it added any load.
+pub fn reload_before_stores(kernel: &mut Kernel) -> bool {
+    fn visit(kernel: &mut Kernel, region: &mut Region, renamed: &mut SecondaryMap<Value, Option<Value>>) {
+        let mut loaded: Vec<(Var, Value)> = Vec::new();
+        for mut inst in std::mem::take(region) {
+            for arg in &mut inst.args {
+                *arg = arg.as_value().and_then(|value| renamed[value]).map_or(*arg, Operand::from);
+            }
+            inst.regions.iter_mut().for_each(|inner| visit(kernel, inner, renamed));
+            match inst.op {
+                Op::Load(var) if inst.args.is_empty() => loaded.push((var, inst.results[0])),
+                Op::Store(var) => {
+                    for (_, old) in loaded.extract_if(.., |(other, _)| *other == var) {
+                        let info = &kernel.values[old];
+                        let again = kernel
+                            .values
+                            .push(ValueInfo { name: info.name.clone().filter(|_| info.is_named_by_author), ..*info });
+                        region.push(Inst::new(Op::Load(var), [], inst.site).defining(again));
+                        renamed[old] = Some(again);
+                    }
+                }
+                _ if !inst.regions.is_empty() => {
+                    loaded.retain(|&(var, _)| !inst.any(&mut |inner| inner.op == Op::Store(var)))
+                }
+                _ => {}
+            }
+            region.push(inst);
+        }
+    }
+    let (mut body, values) = (std::mem::take(&mut kernel.body), kernel.values.len());
+    visit(kernel, &mut body, &mut SecondaryMap::new());
+    kernel.body = body;
+    kernel.values.len() > values
 }

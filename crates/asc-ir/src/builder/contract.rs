@@ -10,8 +10,20 @@ impl Builder {
         let value = self.new_value(ty);
         self.kernel.values[value].name = Some(name.into());
         self.facts[value].in_contract = role == Role::Scalar;
-        self.kernel.params.push(Param { name: name.into(), dtype, role, value, shape: Vec::new() });
+        self.kernel.params.push(Param {
+            name: name.into(),
+            dtype,
+            role,
+            value,
+            shape: Vec::new(),
+            samples_descend: false,
+        });
         value.into()
+    }
+
+    /// Says that the parameter declared last needs sorted sample data.
+    pub fn sort_sample_data(&mut self) {
+        self.kernel.params.last_mut().expect("a parameter was declared").samples_descend = true;
     }
 
     /// Gives the tensor parameter `view` its dimensions.

@@ -5,10 +5,10 @@ use super::Builder;
 use crate::{Name, Op, Operand, Value, Var};
 
 impl Builder {
-    /// Names `operand`, if it has no better name. `is_parameter` ranks the name below any `let` in the same function.
-    pub fn name(&mut self, operand: Operand, is_parameter: bool, name: impl FnOnce() -> Name) {
+    /// Names `operand`, if it has no better name.
+    pub fn name(&mut self, operand: Operand, name: impl FnOnce() -> Name) {
         let Operand::Value(value) = operand else { return };
-        let depth = 2 * self.calls.len() + usize::from(is_parameter);
+        let depth = self.calls.len();
         if self.describe(value).is_some() && self.facts[value].name_depth <= depth {
             return;
         }
@@ -24,13 +24,14 @@ impl Builder {
             _ => self.name_buffer(value, depth, || name.clone()),
         }
         self.kernel.values[value].name = Some(name);
+        self.kernel.values[value].is_named_by_author = self.calls.last().is_some_and(|call| !call.in_library);
         self.facts[value].name_depth = depth;
     }
 
     /// Names the buffer that `operand` views, where the operand itself goes into a variable or an array.
     pub fn name_buffer_of(&mut self, operand: Operand, name: impl FnOnce() -> Name) {
         if let Operand::Value(view) = operand {
-            self.name_buffer(view, 2 * self.calls.len(), name);
+            self.name_buffer(view, self.calls.len(), name);
         }
     }
 

@@ -26,7 +26,7 @@ pub use self::variables::{commit, declare, named, parameter, refresh, shared};
 pub use crate::definition::Registered;
 pub use crate::global::{shaped, tensor_parameter};
 pub use crate::range::{range, range_inclusive};
-pub use crate::{Definition, Kernel, Primitive, Reads, Val, Writes};
+pub use crate::{Definition, Element, Kernel, Primitive, Reads, Val, Writes};
 
 struct Context {
     builder: Builder,
@@ -99,6 +99,10 @@ pub fn scalar_parameter<T: Primitive>(name: &'static str) -> Val<T> {
 #[track_caller]
 pub fn set_blocks(blocks: Val<usize>) {
     build_here(|builder| builder.set_blocks(blocks.operand));
+}
+
+pub fn sort_sample_data() {
+    with_builder(Builder::sort_sample_data);
 }
 
 pub fn add_sample(scalars: &[Scalar]) {

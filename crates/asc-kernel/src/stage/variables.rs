@@ -149,9 +149,9 @@ fn refresh_leaf(since: Moment, leaf: &mut Operand) {
     });
 }
 
-fn name_leaf(name: &'static str, is_parameter: bool, leaf: Operand, position: &Position) {
+fn name_leaf(name: &'static str, leaf: Operand, position: &Position) {
     if position.element.is_none() && leaf.as_value().is_some() {
-        with_context(|context| context.builder.name(leaf, is_parameter, || position.name(name)));
+        with_context(|context| context.builder.name(leaf, || position.name(name)));
     } else if position.element.is_some() {
         with_context(|context| context.builder.name_buffer_of(leaf, || position.name(name)));
     }
@@ -159,13 +159,12 @@ fn name_leaf(name: &'static str, is_parameter: bool, leaf: Operand, position: &P
 
 /// The value of an immutable `let`.
 pub fn named<T: Staged>(name: &'static str, mut value: T) -> T {
-    Visitor::run(&mut value, &mut |leaf, position| name_leaf(name, false, *leaf, position));
+    Visitor::run(&mut value, &mut |leaf, position| name_leaf(name, *leaf, position));
     value
 }
 
-/// The value of an immutable parameter.
-pub fn parameter<T: Staged>(name: &'static str, mut value: T) -> T {
-    Visitor::run(&mut value, &mut |leaf, position| name_leaf(name, true, *leaf, position));
+/// The value of an immutable parameter, which keeps the name that the caller gave it.
+pub fn parameter<T: Staged>(_name: &'static str, value: T) -> T {
     value
 }
 

@@ -8,7 +8,7 @@ use std::marker::PhantomData;
 use super::Tile;
 use crate::instructions::*;
 use crate::stage::Visitor;
-use crate::{Lane, Score, Staged, Val, device};
+use crate::{Lane, Score, Sequence, Staged, Val, device};
 
 /// The most records in one queue of a merge.
 const MAX_QUEUE: usize = 4095;
@@ -130,7 +130,7 @@ impl<T: Score, P: Payload> Records<T, P> {
     /// Merges the first `queues` of four queues into this.
     fn merge_from(self, sources: [Self; 4], queues: usize, repeat_times: usize) {
         let [a, b, c, d] = sources;
-        let valid_bit = (1 << queues) - 1;
+        let valid_bit = ((1u32 << queues) - 1) as u16;
         let element_lengths = [a.len, b.len, c.len, d.len];
         let info = MrgSort4Info { element_lengths, is_exhausted_suspension: false, valid_bit, repeat_times };
         mrg_sort(self.raw, MrgSortSrcList(a.raw, b.raw, c.raw, d.raw), info);
@@ -158,7 +158,8 @@ impl<T: Score, P: Payload> Records<T, P> {
     /// Merges `a` and `b`, of any lengths, into this.
     fn merge_pair(self, a: Self, b: Self) {
         if a.capacity() <= MAX_QUEUE && b.capacity() <= MAX_QUEUE {
-            return self.merge_short(a, b);
+            self.merge_queues([a, b]);
+            return;
         }
         // Pieces of whole blocks that are short enough, whichever side they come from.
         let mut taken = 0;
@@ -166,21 +167,34 @@ impl<T: Score, P: Payload> Records<T, P> {
             let end = a.share_of_first(b, piece.end());
             let (from_a, from_b) =
                 (a.with_len(end).skip(taken), b.with_len(piece.end() - end).skip(piece.start - taken));
-            self.skip(piece.start).merge_short(from_a, from_b);
+            self.skip(piece.start).merge_queues([from_a, from_b]);
             taken = end;
         }
     }
 
-    fn merge_short(self, a: Self, b: Self) {
-        let lone = if a.is_empty() { b } else { a };
-        let total = a.len + b.len;
-        if total == 1 {
-            self.raw.reinterpret::<u64>()[0] = lone.raw.reinterpret::<u64>()[0];
-        } else if total > 1 {
-            // A queue may not be empty, and a copy cannot start at any record. So a lone run is merged with its own tail.
-            let (first, second) = if lone.len == total { (lone.with_len(1), lone.skip(1)) } else { (a, b) };
-            self.merge_from([first, second, first.with_len(0), first.with_len(0)], 2, 1);
+    /// Merges sorted queues of at most 4095 records each into this, and returns the part that holds them. Ties go to
+    /// the earlier queue. Any queue may be empty.
+    pub fn merge_queues<const N: usize>(self, queues: [Self; N]) -> Self {
+        const { assert!(N >= 1 && N <= 4, "the sort unit merges up to four queues") };
+        // The instruction takes no empty queue before a full one.
+        let mut sources = [queues[0].with_len(0); 4];
+        let (mut live, mut total) = (0, 0);
+        for queue in queues.unrolled() {
+            if queue.len > 0 {
+                sources[live] = queue;
+                (live, total) = (live + 1, total + queue.len);
+            }
         }
+        if total == 1 {
+            self.raw.reinterpret::<u64>()[0] = sources[0].raw.reinterpret::<u64>()[0];
+        } else if total > 1 {
+            // Nor does it take a single queue, and a copy cannot start at any record. So it is merged with its own tail.
+            if live == 1 {
+                (sources[0], sources[1], live) = (sources[0].with_len(1), sources[0].skip(1), 2);
+            }
+            self.merge_from(sources, live, 1);
+        }
+        self.with_len(total)
     }
 
     /// How many of the first `rank` records of the merge of this with `other` come from this.

@@ -75,7 +75,10 @@ impl Issue<'_, '_> {
         let storage = &mut self.core.storage;
         if let Some(sanitizer) = &mut self.core.sanitizer {
             let (undefined, ub) = (&mut sanitizer.undefined, storage.ub.bytes());
-            if undefined.first_in_bytes(source, count * size).is_some() {
+            let gap = undefined.first_in_bytes(source, count * size);
+            if let Some(whole) = gap.filter(|gap| (gap.end - gap.start) as usize == 8 * count * size) {
+                undefined.inherit(8 * written.start..8 * written.end, whole);
+            } else if gap.is_some() {
                 let is_kept = |lane: &usize| match choice {
                     Choice::Strided { first, step } => lane % step == first,
                     Choice::Bits(bits) => ub[bits + lane / 8] >> (lane % 8) & 1 == 1,

@@ -71,13 +71,7 @@ impl Issue<'_, '_> {
             let sources = [1, 2].map(|source| (8 * addresses[source], bits[1]));
             undefined.carry((8 * addresses[0], bits[0]), &sources[..operands - 1], lanes);
         }
-        let (function, level) = (self.instruction.lane_fn.expect("it is elementwise"), self.core.launch.options.level);
-        let types = self.instruction.call.types;
-        function(
-            level,
-            self.ub().bytes(),
-            &Run { dst: addresses[0], sources: [addresses[1], addresses[2]], count, scalar, types },
-        );
+        self.compute_lanes(addresses, count, scalar);
         Ok(addresses)
     }
 
@@ -128,7 +122,11 @@ impl Issue<'_, '_> {
             return (1..layouts.len())
                 .try_for_each(|source| self.check_contiguous_overlap(addresses, source, sizes, lanes * repeats));
         }
-        for repeat in 0..repeats {
+        let sweeps = |layout: &Layout| layout.repeat_stride == 0 || layout.repeat_stride * BLOCK == lanes * layout.size;
+        let is_done = runs[..] == [(0, lanes)]
+            && layouts.iter().all(sweeps)
+            && self.whole_repeats(layouts, (lanes, repeats), scalar)?;
+        for repeat in (0..repeats).filter(|_| !is_done) {
             for &(lane, count) in &runs {
                 self.run_of_lanes(layouts.len(), sizes, offsets(repeat, lane), count, scalar)?;
             }
@@ -138,6 +136,38 @@ impl Issue<'_, '_> {
                 .try_for_each(|source| self.check_strided_overlap(layouts, source, mask, (lanes, repeats)))?;
         }
         Ok(())
+    }
+
+    /// Whole repeats, where each operand either stays put or moves on without gaps, as in a reduction or a broadcast.
+    /// Each operand is then checked once. Says whether it could be done so, which takes defined sources.
+    fn whole_repeats(&mut self, layouts: &[Layout], (lanes, repeats): (usize, usize), scalar: u64) -> Result<bool> {
+        let bytes =
+            |layout: &Layout| if repeats == 0 { 0 } else { layout.offset(repeats - 1, 0) + lanes * layout.size };
+        let mut addresses = [0; 3];
+        for (operand, layout) in layouts.iter().enumerate().rev() {
+            addresses[operand] = self.touch(operand, 0, bytes(layout), operand == 0)?;
+        }
+        if let Some(undefined) = self.undefined() {
+            if (1..layouts.len())
+                .any(|source| undefined.first_in_bytes(addresses[source], bytes(&layouts[source])).is_some())
+            {
+                return Ok(false);
+            }
+            undefined.define(8 * addresses[0]..8 * (addresses[0] + bytes(&layouts[0])));
+        }
+        for repeat in 0..repeats {
+            let moved =
+                |operand: usize| addresses[operand] + layouts.get(operand).map_or(0, |layout| layout.offset(repeat, 0));
+            self.compute_lanes([moved(0), moved(1), moved(2)], lanes, scalar);
+        }
+        Ok(true)
+    }
+
+    #[inline]
+    fn compute_lanes(&mut self, [dst, first, second]: [usize; 3], count: usize, scalar: u64) {
+        let (function, level) = (self.instruction.lane_fn.expect("it is elementwise"), self.core.launch.options.level);
+        let types = self.instruction.call.types;
+        function(level, self.ub().bytes(), &Run { dst, sources: [first, second], count, scalar, types });
     }
 
     fn check_strided_overlap(
@@ -158,6 +188,11 @@ impl Issue<'_, '_> {
             && source == 2
             && self.dtype() != Dtype::I16
             && (layouts[0].repeat_stride == 0 || layouts[2].repeat_stride == 0);
+        let same_strides =
+            |a: Layout, b: Layout| (a.block_stride, a.repeat_stride) == (b.block_stride, b.repeat_stride);
+        if accumulates && self.number(0) == self.number(source) && same_strides(layouts[0], layouts[source]) {
+            return Ok(());
+        }
         let group = lanes / 8;
         let groups = (0..lanes).step_by(group).filter(|&lane| mask >> lane & ((1 << group) - 1) != 0);
         let mut written = rustc_hash::FxHashSet::default();

@@ -24,9 +24,20 @@ impl Issue<'_, '_> {
         self.require_apart(&(dst..dst + count * size), 2, &(offsets..offsets + count * 4))?;
         if let Some(sanitizer) = &mut self.core.sanitizer {
             let undefined = &mut sanitizer.undefined;
-            if undefined.first_in_bytes(first, most - least + size).is_some() {
-                let sources =
-                    self.core.storage.ub.slice::<u32>(offsets, count).iter().map(|&offset| table + offset as usize);
+            let offsets = self.core.storage.ub.slice::<u32>(offsets, count);
+            // A table often has a few gaps that no offset points into, and ruling that out is quick.
+            let mut gaps = undefined.within(8 * first..8 * (table + most + size)).map(|gap| gap.bytes()).enumerate();
+            let is_hit = gaps.any(|(seen, gap)| {
+                seen >= 16
+                    || gather::any_within(
+                        level,
+                        offsets,
+                        (gap.start as usize - table) / size * size..gap.end as usize - table,
+                    )
+            });
+            drop(gaps);
+            if is_hit {
+                let sources = offsets.iter().map(|&offset| table + offset as usize);
                 undefined.carry_each(dst, size, sources.map(|source| source..source + size));
             } else {
                 undefined.define(8 * dst..8 * (dst + count * size));

@@ -15,6 +15,11 @@ pub fn survey(level: Level, offsets: &[u32]) -> (usize, usize, usize) {
     })
 }
 
+pub fn any_within(level: Level, offsets: &[u32], range: std::ops::Range<usize>) -> bool {
+    let (start, len) = (range.start as u32, range.len() as u32);
+    dispatch!(level, _ => offsets.iter().fold(u32::MAX, |nearest, offset| nearest.min(offset.wrapping_sub(start))) < len)
+}
+
 pub fn gather(ub: &mut [u64; UB_WORDS], size: usize, dst: usize, table: usize, offsets: usize, count: usize) {
     match size {
         2 => gather_elements::<u16>(ub, dst, table, offsets, count),

@@ -1,0 +1,180 @@
+"""Times the simulator beside NumPy, and the compiler beside pyasc, in one run.
+
+    .ci/bench [SECTION...]
+
+Every figure is a ratio to a peer that ran just before or after it, since machines are noisy.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+ROOT = Path(__file__).resolve().parents[3]
+ASC_BUILD = str(ROOT / "target/release/asc-build")
+PYASC_SCRIPT = str(Path(__file__).parent / "peers/pyasc_compile.py")
+ROUNDS = 7
+
+
+def output_of(*command: str, cwd: Path = ROOT) -> str:
+    return subprocess.run(command, cwd=cwd, check=True, capture_output=True, text=True).stdout
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def table(heading: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    for row in (heading, ["---"] * len(heading), *rows):
+        print("| " + " | ".join(row) + " |")
+    print(flush=True)
+
+
+def data(dtype: str, shape: tuple[int, ...], kind: str = "random") -> NDArray[Any]:
+    rng = np.random.default_rng(0)
+    values: NDArray[Any]
+    if kind == "few":
+        values = rng.integers(0, 8, shape).astype(dtype)
+    elif dtype.startswith("float"):
+        values = rng.standard_normal(shape).astype(dtype)
+    else:
+        limits = np.iinfo(dtype)
+        values = rng.integers(limits.min, limits.max, shape, dtype=np.dtype(dtype), endpoint=True)
+    if kind in ("sorted", "reversed"):
+        values = np.sort(values)
+    return np.ascontiguousarray(values[..., ::-1]) if kind == "reversed" else values
+
+
+def simulated_seconds(*arguments: str) -> float:
+    """The time that launches take, with the sanitizer on."""
+    report = json.loads(output_of(ASC_BUILD, "op", *arguments, "--json"))
+    return float(report["run_seconds"])
+
+
+def argsort_row(scratch: Path, dtype: str, shape: tuple[int, ...], kind: str, axis: int) -> list[str]:
+    x, path = data(dtype, shape, kind), str(scratch / "x.npy")
+    np.save(path, x)
+    command = ("argsort", path, "--axis", str(axis), "--threads")
+    output_of(ASC_BUILD, "op", *command, "1", "-o", str(scratch))
+    if not np.array_equal(np.load(scratch / "indices.npy"), np.argsort(x, axis, kind="stable")):
+        sys.exit(f"argsort of {dtype} {shape} is wrong")
+    timings = [
+        (
+            simulated_seconds(*command, "1"),
+            simulated_seconds(*command, "2"),
+            seconds(lambda: np.argsort(x, axis, kind="stable")),
+            seconds(lambda: np.argsort(x, axis)),
+        )
+        for _ in range(ROUNDS)
+    ]
+    ours, two_threads, stable, default = (min(column) for column in zip(*timings, strict=True))
+    name = f"{dtype} {list(shape)}" + ("" if kind == "random" else f", {kind}") + ("" if axis == -1 else f", axis {axis}")
+    return [name, f"{ours / x.size * 1e9:.1f}", *(f"{other / ours:.1f}" for other in (stable, default)), f"{ours / two_threads:.1f}"]
+
+
+def argsort_table(scratch: Path, cases: Sequence[tuple[str, tuple[int, ...], str, int]]) -> None:
+    heading = ["argsort", "ns an element", "speed-up over NumPy stable", "over NumPy default", "of two threads"]
+    table(heading, [argsort_row(scratch, *case) for case in cases])
+
+
+def sort(scratch: Path, _python: str) -> None:
+    shapes = [(4096, 256), (512, 4096), (64, 32768), (1, 1048576)]
+    argsort_table(scratch, [(dtype, shape, "random", -1) for dtype in ("float32", "int64") for shape in shapes])
+
+
+def sweep(scratch: Path, _python: str) -> None:
+    """Inputs that nothing was tuned to."""
+    cases: list[tuple[str, tuple[int, ...], str, int]] = [
+        *((dtype, (30, 33333), "random", -1) for dtype in ("float16", "float64", "int16", "int32", "uint8")),
+        *(("float32", shape, "random", -1) for shape in ((200000, 5), (30000, 33), (1000, 1000), (250, 4097))),
+        *(("float32", (1, 1000003), kind, -1) for kind in ("sorted", "reversed", "few")),
+        ("float32", (1000, 1000), "random", 0),
+        ("float32", (300000, 3), "random", 0),
+    ]
+    argsort_table(scratch, cases)
+
+
+def scaling(scratch: Path, _python: str) -> None:
+    """Time against n log n, and peak memory against input, output and workspace."""
+    rows, path = [], scratch / "x.npy"
+    for shape in ((4096, 256), (40960, 256), (64, 32768), (64, 327680), (1, 1048576), (1, 10485760)):
+        x = data("float32", shape)
+        np.save(path, x)
+        best = min(simulated_seconds("argsort", str(path), "--threads", "1") for _ in range(3))
+        peak = subprocess.run(
+            ["/usr/bin/time", "-f", "%M", ASC_BUILD, "op", "argsort", str(path), "--json"],
+            check=True, capture_output=True, text=True,
+        )  # fmt: skip
+        needed = 12 * x.size + json.loads(peak.stdout)["workspace_bytes"]
+        per_comparison = best / x.size / np.log2(shape[1]) * 1e9
+        rows.append([str(list(shape)), f"{per_comparison:.2f}", f"{int(peak.stderr.split()[-1]) * 1024 / needed:.2f}"])
+    table(["float32 argsort", "ns over n log2 n", "peak memory over input + output + workspace"], rows)
+
+
+def rust_bench(name: str) -> dict[str, float]:
+    result: dict[str, float] = json.loads(output_of("cargo", "bench", "--quiet", "--workspace", "--bench", name))
+    return result
+
+
+def sanitizer(_scratch: Path, _python: str) -> None:
+    rows = [[name, f"{ratio:.2f}"] for name, ratio in rust_bench("sanitizer").items()]
+    table(["kernel and tile", "time with the sanitizer over time without"], rows)
+
+
+def compiler(scratch: Path, pyasc_python: str) -> None:
+    ours, theirs = rust_bench("compile"), json.loads(output_of(pyasc_python, PYASC_SCRIPT))["kernels"]
+    pairs = {"merge_four_queues": "merge4", "vector_add_pipelined": "vector_add", "argsort_rows": "argsort"}
+    rows = [(name, ours[name] * 1e-3, theirs[peer]["median_ms"] * 1e-3) for name, peer in pairs.items()]
+
+    crate = scratch / "kernels"
+    output_of(ASC_BUILD, "new", str(crate))
+    source = crate / "src/lib.rs"
+    text = source.read_text()
+
+    def build(max_cols: int) -> float:
+        edited = text.replace("2048", str(max_cols))
+        if edited != source.read_text():
+            source.write_text(edited)
+        return seconds(lambda: output_of(ASC_BUILD, "build", cwd=crate))
+
+    def whole_pyasc() -> float:
+        return seconds(lambda: output_of(pyasc_python, PYASC_SCRIPT, "--emit", "argsort"))
+
+    build(2048)
+    timings = [(build(1024 + 32 * turn), build(1024 + 32 * turn), whole_pyasc()) for turn in range(ROUNDS)]
+    edit, unchanged, peer = (statistics.median(column) for column in zip(*timings, strict=True))
+    rows += [("`asc-build build` after an edit", edit, peer), ("`asc-build build`, unchanged", unchanged, peer)]
+    table(["to C++", "ms", "pyasc, ms", "speed-up"], [[name, f"{a * 1e3:.2f}", f"{b * 1e3:.1f}", f"{b / a:.1f}"] for name, a, b in rows])
+    growth = [[f"{copies}", f"{ours[f'argsort_x{copies}'] / ours['argsort_x1']:.1f}"] for copies in (10, 100)]
+    table(["copies of `argsort_rows` in one kernel", "compile time over that of one"], growth)
+
+
+def main() -> None:
+    sections = {section.__name__: section for section in (sort, sweep, scaling, sanitizer, compiler)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=f"any of {', '.join(sections)}; all by default")
+    parser.add_argument("--pyasc-python", default=sys.executable, help="an interpreter that has pyasc")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.sections) - set(sections):
+        parser.error(f"there is no section {unknown.pop()}")
+    output_of("cargo", "build", "--release", "--workspace")
+    print(f"NumPy {np.__version__}, {json.loads(output_of(ASC_BUILD, 'doctor', '--json'))['simd']}, {os.cpu_count()} CPUs\n")
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in arguments.sections or sections:
+            sections[name](Path(scratch), arguments.pyasc_python)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,246 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use asc_ir::Chip;
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+/// Builds, runs and reviews kernels for Ascend NPUs.
+#[derive(Parser)]
+#[command(
+    version,
+    after_help = "Exit status: 0 done; 1 the kernel, the data or a snapshot is at fault; 2 wrong usage."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    /// The chip
+    #[arg(long, global = true, value_name = "NAME", default_value = Chip::default().name, value_parser = chip)]
+    pub soc: Chip,
+    /// Print one JSON object on standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+}
+
+fn chip(name: &str) -> Result<Chip, String> {
+    Chip::named(name).ok_or_else(|| format!("the supported chips are {}", Chip::ALL.map(|chip| chip.name).join(", ")))
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Make a kernel crate with a test, snapshots and a CI workflow
+    New {
+        /// The folder to make, which also names the crate
+        dir: PathBuf,
+    },
+    /// Verify every kernel, and write nothing
+    Check {
+        #[command(flatten)]
+        package: PackageArgs,
+    },
+    /// Write kernels' AscendC, and their device objects if CANN is installed
+    Build(BuildArgs),
+    /// Run a kernel on the simulator
+    Run(RunArgs),
+    /// Compare the generated code with its accepted snapshots
+    Snapshot(SnapshotArgs),
+    /// Run a built-in operator on .npy files
+    #[command(subcommand)]
+    Op(Operator),
+    /// Say what is installed, and how to get what is missing
+    Doctor,
+    /// Print a shell's completion script
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Package")]
+pub struct PackageArgs {
+    /// The kernel crate; by default the one in the current folder
+    #[arg(short, long, value_name = "NAME")]
+    pub package: Option<String>,
+    /// Its Cargo.toml, or its workspace's
+    #[arg(long, value_name = "FILE")]
+    pub manifest_path: Option<PathBuf>,
+    /// Cargo features to turn on
+    #[arg(short = 'F', long, value_name = "LIST")]
+    pub features: Vec<String>,
+    /// Turn on all features
+    #[arg(long)]
+    pub all_features: bool,
+    /// Turn off the default features
+    #[arg(long)]
+    pub no_default_features: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Emit {
+    /// KERNEL.ir, the final IR
+    Ir,
+    /// KERNEL.cpp, the AscendC
+    Cpp,
+    /// KERNEL.o, the device object; needs CANN
+    Obj,
+}
+
+#[derive(Args)]
+pub struct BuildArgs {
+    /// Only this kernel, or every instance of this generic one
+    #[arg(long, value_name = "NAME")]
+    pub kernel: Option<String>,
+    /// What to write [default: cpp, and obj if CANN is found]
+    #[arg(long, value_delimiter = ',', value_name = "LIST")]
+    pub emit: Vec<Emit>,
+    /// Where to write it [default: asc/PACKAGE in cargo's target folder]
+    #[arg(long, value_name = "DIR")]
+    pub out_dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub package: PackageArgs,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DeviceKind {
+    /// The simulator
+    Sim,
+    /// A card
+    Npu,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Route {
+    /// The final IR, through Cranelift
+    Ir,
+    /// The emitted C++, through the host's compiler
+    Cpp,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Running")]
+pub struct DeviceArgs {
+    /// Write each result to DIR/NAME.npy, rather than printing it
+    #[arg(short, long = "out-dir", value_name = "DIR")]
+    pub out_dir: Option<PathBuf>,
+    /// Where to run
+    #[arg(long, default_value = "sim")]
+    pub device: DeviceKind,
+    /// What the simulator runs
+    #[arg(long, default_value = "ir")]
+    pub via: Route,
+    /// Launch this many blocks [default: one for each of the chip's cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=asc_ir::chip::MAX_BLOCKS as i64))]
+    pub cores: Option<u32>,
+    /// Use at most this many host threads [default: all]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub threads: Option<u16>,
+    /// Vary what the hardware leaves unspecified
+    #[arg(long, value_name = "SEED")]
+    pub hostile: Option<u64>,
+    /// Turn the sanitizer off; bounds are still checked
+    #[arg(long)]
+    pub no_sanitize: bool,
+    /// Stop a core as running away after about this many cycles [default: 2^32]
+    #[arg(long, value_name = "CYCLES")]
+    pub fuel: Option<u64>,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The kernel's name
+    pub kernel: String,
+    /// A number or an .npy file for each parameter. Dimensions are taken from the files. With none, the first sample runs
+    #[arg(value_name = "NAME=VALUE", value_parser = assignment)]
+    pub arguments: Vec<(String, String)>,
+    /// Run a kernel from this AscendC file. A tensor is FILE, inout:FILE, or out:, partial: or work: and DTYPE[DIMS]
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["package", "manifest_path", "via"])]
+    pub cpp: Option<PathBuf>,
+    /// Take the vendor compiler's automatic synchronisation for granted
+    #[arg(long, requires = "cpp")]
+    pub auto_sync: bool,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+    #[command(flatten)]
+    pub package: PackageArgs,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text
+        .split_once('=')
+        .filter(|(name, value)| !name.is_empty() && !value.is_empty())
+        .ok_or("expected NAME=VALUE")?;
+    Ok((name.to_owned(), value.to_owned()))
+}
+
+#[derive(Args)]
+pub struct SnapshotArgs {
+    /// Fail on any difference, and write nothing. Without a flag, new versions are left for `cargo insta review`
+    #[arg(long, conflicts_with = "accept")]
+    pub check: bool,
+    /// Make the snapshots what the kernels compile to now
+    #[arg(long)]
+    pub accept: bool,
+    #[command(flatten)]
+    pub package: PackageArgs,
+}
+
+#[derive(Args)]
+pub struct AxisArgs {
+    /// The input
+    pub x: PathBuf,
+    /// The axis, counted from the end if negative
+    #[arg(long, value_name = "A", default_value_t = -1, allow_negative_numbers = true)]
+    pub axis: isize,
+}
+
+#[derive(Args)]
+pub struct SortArgs {
+    #[command(flatten)]
+    pub input: AxisArgs,
+    /// Largest first
+    #[arg(long)]
+    pub descending: bool,
+    /// Keep ties in their input order, as every sort here does
+    #[arg(long)]
+    pub stable: bool,
+    #[command(flatten)]
+    pub device: DeviceArgs,
+}
+
+#[derive(Subcommand)]
+pub enum Operator {
+    /// The indices that would sort X: indices.npy
+    Argsort(SortArgs),
+    /// Sort X: values.npy, indices.npy
+    Sort(SortArgs),
+    /// The K largest of X, ties to the lower index: values.npy, indices.npy
+    Topk {
+        #[command(flatten)]
+        input: AxisArgs,
+        /// How many
+        #[arg(short, value_parser = clap::value_parser!(u64).range(1..), allow_negative_numbers = true)]
+        k: u64,
+        /// The smallest instead
+        #[arg(long)]
+        smallest: bool,
+        #[command(flatten)]
+        device: DeviceArgs,
+    },
+    /// The first of each run of equal keys, with its values: keys.npy, values0.npy, values1.npy, …
+    UniqueByKey {
+        /// The keys
+        keys: PathBuf,
+        /// Arrays with an element for each key
+        values: Vec<PathBuf>,
+        #[command(flatten)]
+        device: DeviceArgs,
+    },
+    /// The sorted distinct values of X: values.npy, inverse.npy, counts.npy
+    Unique {
+        /// The input
+        x: PathBuf,
+        #[command(flatten)]
+        device: DeviceArgs,
+    },
+}

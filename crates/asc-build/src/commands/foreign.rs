@@ -1,0 +1,77 @@
+//! `run --cpp`: a hand-written kernel has no contract, so the command line says what each tensor is.
+
+use std::path::Path;
+
+use asc_ir::{Dtype, Role};
+use asc_runtime::{Device, ForeignArg, HostParam, Tensor, files, parse_dtype};
+
+use super::launch::parse_scalar;
+use crate::failure::{Failure, Result};
+use crate::output::Console;
+
+pub fn run(
+    device: &Device,
+    file: &Path,
+    name: &str,
+    arguments: &[(String, String)],
+    console: Console,
+) -> Result<Vec<(String, Tensor)>> {
+    let kernel = device.load_cpp(file, name)?;
+    console.pass_on(kernel.warnings());
+    let params = kernel.params();
+    // Launchers append the address that barriers across cores use, which means nothing here.
+    let lacks_sync_address =
+        arguments.len() + 1 == params.len() && params.last() == Some(&HostParam::Pointer(Dtype::U64));
+    if arguments.len() != params.len() && !lacks_sync_address {
+        let kinds = params.iter().map(|param| match param {
+            HostParam::Scalar(dtype) => dtype.to_string(),
+            HostParam::Pointer(_) => "tensor".to_owned(),
+        });
+        let kinds = kinds.collect::<Vec<_>>().join(", ");
+        return Err(Failure::Usage(format!(
+            "`{name}` takes {} arguments in this order ({kinds}), not {}",
+            params.len(),
+            arguments.len()
+        )));
+    }
+    let args = arguments.iter().zip(params).map(|((name, value), param)| match *param {
+        HostParam::Scalar(dtype) => parse_scalar(name, dtype, value).map(ForeignArg::Scalar),
+        HostParam::Pointer(_) => tensor(device, name, value),
+    });
+    let mut args = args.collect::<Result<Vec<_>>>()?;
+    args.extend(
+        lacks_sync_address.then(|| ForeignArg::Tensor("ffts_addr".into(), Role::Input, Tensor::vector(&[0u64]))),
+    );
+    device.run_cpp(&kernel, &mut args)?;
+    let results = args.into_iter().filter_map(|arg| match arg {
+        ForeignArg::Tensor(name, Role::Output | Role::PartialOutput | Role::InOut, tensor) => Some((name, tensor)),
+        _ => None,
+    });
+    Ok(results.collect())
+}
+
+fn tensor(device: &Device, name: &str, value: &str) -> Result<ForeignArg> {
+    if !name.chars().all(|letter| letter.is_alphanumeric() || letter == '_') {
+        return Err(Failure::Usage(format!("`{name}` is not a parameter's name")));
+    }
+    let (role, tensor) = match value.split_once(':') {
+        Some(("inout", path)) => (Role::InOut, files::read(path.as_ref())?),
+        Some((kind @ ("out" | "partial" | "work"), layout)) => {
+            let (dtype, shape) = parse_layout(layout).ok_or_else(|| {
+                Failure::Usage(format!("`{name}` must be as in `{kind}:float32[4,64]`, not `{value}`"))
+            })?;
+            match kind {
+                "out" => (Role::Output, device.empty(dtype, &shape)?),
+                "work" => (Role::Workspace, device.empty(dtype, &shape)?),
+                _ => (Role::PartialOutput, Tensor::zeros(dtype, &shape)?),
+            }
+        }
+        _ => (Role::Input, files::read(value.as_ref())?),
+    };
+    Ok(ForeignArg::Tensor(name.to_owned(), role, tensor))
+}
+
+fn parse_layout(text: &str) -> Option<(Dtype, Vec<usize>)> {
+    let (dtype, dims) = text.strip_suffix(']')?.split_once('[')?;
+    Some((parse_dtype(dtype)?, dims.split_terminator(',').map(|dim| dim.trim().parse().ok()).collect::<Option<_>>()?))
+}

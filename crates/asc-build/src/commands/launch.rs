@@ -1,0 +1,71 @@
+//! What `run` and `op` share: the device, and what becomes of the results.
+
+use asc_ir::{Chip, Dtype, Scalar};
+use asc_runtime::{Device, Tensor, Via, dtype_name, files};
+use asc_test::Staging;
+use serde_json::json;
+
+use crate::cli::{DeviceArgs, DeviceKind, Route};
+use crate::failure::{Failure, Result};
+use crate::output::{Console, shown};
+
+pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
+    if args.device == DeviceKind::Npu {
+        return Err(Failure::Fault(
+            "this version cannot launch on a card; use `--device sim`, or build the C++ with CANN".into(),
+        ));
+    }
+    let via = if args.via == Route::Cpp { Via::Cpp } else { Via::Ir };
+    let device = Device::simulator().chip(chip).via(via).hostile(args.hostile).sanitize(!args.no_sanitize);
+    let device = args.cores.into_iter().fold(device, Device::cores);
+    let device = args.threads.map(usize::from).into_iter().fold(device, Device::threads);
+    Ok(args.fuel.into_iter().fold(device, Device::fuel))
+}
+
+/// Writes or prints the results. `count` is that of a unique operator.
+pub fn deliver(
+    results: &[(String, Tensor)],
+    count: Option<usize>,
+    device: &Device,
+    args: &DeviceArgs,
+    console: Console,
+) -> Result {
+    let describe = |tensor: &Tensor| format!("{} {:?}", dtype_name(tensor.dtype()), tensor.shape());
+    let statistics = device.statistics();
+    let launches =
+        if statistics.launches == 1 { "1 launch".into() } else { format!("{} launches", statistics.launches) };
+    console.status("Simulated", format!("{launches} in {:.1?} of host time", statistics.running));
+    if let Some(dir) = &args.out_dir {
+        let (mut staging, path) = (Staging::default(), |name: &str| dir.join(format!("{name}.npy")));
+        for (name, tensor) in results {
+            staging.add(&path(name), |file| files::write_npy(tensor, file))?;
+        }
+        staging.commit()?;
+        results.iter().for_each(|(name, tensor)| {
+            console.status("Wrote", format!("{} ({})", shown(&path(name)), describe(tensor)))
+        });
+    } else if !console.json {
+        results
+            .iter()
+            .try_for_each(|(name, tensor)| console.print(format!("{name}: {}\n{tensor}", describe(tensor))))?;
+    }
+    let mut report = json!({ "jit_seconds": statistics.compiling.as_secs_f64(), "run_seconds": statistics.running.as_secs_f64(), "launches": statistics.launches, "workspace_bytes": statistics.workspace_bytes });
+    count.inspect(|&count| report["count"] = count.into());
+    console.report(report)
+}
+
+/// A number from the command line, which must fit its parameter.
+pub fn parse_scalar(name: &str, dtype: Dtype, text: &str) -> Result<Scalar> {
+    let (least, most) = dtype.limits();
+    let (scalar, expected) = match dtype {
+        Dtype::Bool => (text.parse().ok().map(Scalar::bool), "`true` or `false`".to_owned()),
+        _ if dtype.is_float() => {
+            (text.parse().ok().map(|value| Scalar::from_float(dtype, value)), "a number".to_owned())
+        }
+        _ => {
+            let value = text.parse().ok().filter(|value| (least..=most).contains(value));
+            (value.map(|value| Scalar::from_int(dtype, value)), format!("a whole number from {least} to {most}"))
+        }
+    };
+    scalar.ok_or_else(|| Failure::Usage(format!("`{name}` must be {expected}, not `{text}`")))
+}

@@ -1,0 +1,17 @@
+//! One module for each command.
+
+mod build;
+mod doctor;
+mod foreign;
+mod launch;
+mod new;
+mod op;
+mod run;
+mod snapshot;
+
+pub use self::build::{build, check};
+pub use self::doctor::doctor;
+pub use self::new::new;
+pub use self::op::op;
+pub use self::run::run;
+pub use self::snapshot::snapshot;

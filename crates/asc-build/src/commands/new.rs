@@ -1,0 +1,115 @@
+//! `new`: a crate that builds, tests and reviews its kernels from the start.
+
+use std::path::{Path, PathBuf};
+
+use asc_test::Staging;
+use serde_json::json;
+
+use crate::failure::{Failure, Result};
+use crate::output::Console;
+
+/// The crate's kernel, compiled into this program too, so that its snapshots can be written without running cargo.
+#[path = "../../templates/lib.rs"]
+#[allow(unreachable_pub, reason = "it is a crate's root elsewhere")]
+mod template;
+
+const FILES: [(&str, &str); 6] = [
+    ("Cargo.toml", include_str!("../../templates/manifest.toml")),
+    ("src/lib.rs", include_str!("../../templates/lib.rs")),
+    ("tests/kernels.rs", include_str!("../../templates/kernels.rs.in")),
+    (".github/workflows/ci.yml", include_str!("../../templates/ci.yml")),
+    (".gitignore", "/target\n*.snap.new\n"),
+    (".gitattributes", "*.snap text eol=lf\n"),
+];
+
+/// Names that the crate could not be used under.
+const RESERVED: &str = "alloc as asc_kernel asc_runtime asc_test async await box break const continue core crate do dyn else enum extern \
+    false fn for gen if impl in let loop macro match mod move mut proc_macro pub ref return self static std struct super test trait true \
+    try type unsafe use where while yield";
+
+pub fn new(dir: &Path, console: Console) -> Result {
+    let whole = std::path::absolute(dir).map_err(|error| Failure::Usage(format!("`{}`: {error}", dir.display())))?;
+    let name = package_name(&whole)
+        .ok_or_else(|| Failure::Usage(format!("`{}` does not end in a name that a crate can have", dir.display())))?;
+    if whole.exists()
+        && !std::fs::read_dir(&whole)
+            .is_ok_and(|mut entries| entries.all(|entry| entry.is_ok_and(|entry| entry.file_name() == ".git")))
+    {
+        return Err(Failure::Fault(format!("{} already exists and is not an empty folder", dir.display())));
+    }
+    let source = Source::of_this_program();
+    let mut staging = Staging::default();
+    for (path, text) in FILES {
+        let text = text.replace("@package@", &name).replace("@crate@", &name.replace('-', "_"));
+        let text = ["asc-kernel", "asc-runtime", "asc-test"]
+            .iter()
+            .fold(text, |text, library| text.replace(&format!("@{library}@"), &source.dependency(library)));
+        staging.add_bytes(&whole.join(path), text.as_bytes())?;
+    }
+    // The versions that this program was tested with are already downloaded, too.
+    if let Source::Path(crates) = &source
+        && let Ok(lock) = std::fs::read(crates.with_file_name("Cargo.lock"))
+    {
+        staging.add_bytes(&whole.join("Cargo.lock"), &lock)?;
+    }
+    staging.commit()?;
+    asc_test::Review::new(&[asc_codegen::compile(template::top_scores().definition().build())?], &whole)?.accept()?;
+    console.status(
+        "Created",
+        format!("`{name}` in {}; try `cargo test` and `asc-build run top_scores` there", dir.display()),
+    );
+    console.report(json!({ "package": name, "dir": whole.to_string_lossy() }))
+}
+
+/// The folder's name, with whatever cargo would refuse turned into dashes.
+fn package_name(dir: &Path) -> Option<String> {
+    let words = dir.file_name()?.to_string_lossy().to_lowercase();
+    let words: Vec<_> = words
+        .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+        .filter(|word| !word.is_empty())
+        .collect();
+    let name = words.join("-");
+    let is_usable = name.starts_with(|first: char| first.is_ascii_alphabetic())
+        && !RESERVED.split_whitespace().any(|word| word == name.replace('-', "_"));
+    Some(if is_usable { name } else { ["kernels"].into_iter().chain(words).collect::<Vec<_>>().join("-") })
+}
+
+/// Where this program's own source came from, and so where a new crate gets its libraries.
+enum Source {
+    Git {
+        url: String,
+        revision: String,
+    },
+    Registry,
+    /// The folder that holds the crates.
+    Path(PathBuf),
+}
+
+impl Source {
+    fn of_this_program() -> Self {
+        // `cargo install` lists what it installed, and from where, beside the `bin` folder.
+        let record = std::env::current_exe()
+            .ok()
+            .and_then(|program| std::fs::read_to_string(program.parent()?.with_file_name(".crates.toml")).ok());
+        let origin = record.as_deref().and_then(|record| {
+            record.lines().find_map(|line| line.strip_prefix("\"asc-build ")?.split_once(" (")?.1.split_once(")\""))
+        });
+        match origin.and_then(|(origin, _)| origin.split_once('+')) {
+            Some(("git", location)) => {
+                let (url, revision) = location.split_once('#').unwrap_or((location, "HEAD"));
+                Self::Git { url: url.split('?').next().unwrap_or(url).to_owned(), revision: revision.to_owned() }
+            }
+            Some(("registry" | "sparse", _)) => Self::Registry,
+            _ => Self::Path(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("").components().collect()),
+        }
+    }
+
+    /// JSON's strings are TOML's too.
+    fn dependency(&self, library: &str) -> String {
+        match self {
+            Self::Git { url, revision } => format!("{{ git = {}, rev = {} }}", json!(url), json!(revision)),
+            Self::Registry => json!(format!("={}", env!("CARGO_PKG_VERSION"))).to_string(),
+            Self::Path(crates) => format!("{{ path = {} }}", json!(crates.join(library).to_string_lossy())),
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! `op`: the built-in operators.
+
+use asc_ir::Chip;
+use asc_ops::{Order, Sorted};
+use asc_runtime::{Tensor, files};
+
+use super::launch::{deliver, open_device};
+use crate::cli::{Operator, SortArgs};
+use crate::failure::Result;
+use crate::output::Console;
+
+fn order(descending: bool) -> Order {
+    if descending { Order::Descending } else { Order::Ascending }
+}
+
+fn named<const N: usize>(results: [(&str, Tensor); N]) -> Vec<(String, Tensor)> {
+    results.map(|(name, tensor)| (name.to_owned(), tensor)).into()
+}
+
+fn both(Sorted { values, indices }: Sorted) -> Vec<(String, Tensor)> {
+    named([("values", values), ("indices", indices)])
+}
+
+pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
+    let (Operator::Argsort(SortArgs { device: args, .. })
+    | Operator::Sort(SortArgs { device: args, .. })
+    | Operator::Topk { device: args, .. }
+    | Operator::UniqueByKey { device: args, .. }
+    | Operator::Unique { device: args, .. }) = operator;
+    let device = &open_device(args, chip)?;
+    let results = match operator {
+        Operator::Argsort(SortArgs { input, descending, .. }) => {
+            named([("indices", asc_ops::argsort(device, &files::read(&input.x)?, input.axis, order(*descending))?)])
+        }
+        Operator::Sort(SortArgs { input, descending, .. }) => {
+            both(asc_ops::sort(device, &files::read(&input.x)?, input.axis, order(*descending))?)
+        }
+        Operator::Topk { input, k, smallest, .. } => {
+            both(asc_ops::topk(device, &files::read(&input.x)?, *k as usize, input.axis, order(!smallest))?)
+        }
+        Operator::UniqueByKey { keys, values, .. } => {
+            let (keys, values) = (
+                files::read(keys)?,
+                values.iter().map(|path| files::read(path)).collect::<std::result::Result<Vec<_>, _>>()?,
+            );
+            let kept = asc_ops::unique_by_key(device, &keys, &values.iter().collect::<Vec<_>>())?.trimmed();
+            let values =
+                kept.values.into_iter().enumerate().map(|(position, values)| (format!("values{position}"), values));
+            named([("keys", kept.keys)]).into_iter().chain(values).collect()
+        }
+        Operator::Unique { x, .. } => {
+            let found = asc_ops::unique(device, &files::read(x)?)?.trimmed();
+            named([("values", found.values), ("inverse", found.inverse), ("counts", found.counts)])
+        }
+    };
+    let count = matches!(operator, Operator::UniqueByKey { .. } | Operator::Unique { .. }).then(|| results[0].1.len());
+    deliver(&results, count, device, args, console)
+}

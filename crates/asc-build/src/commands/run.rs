@@ -1,0 +1,125 @@
+//! `run`: binds the command line to a kernel's parameters.
+
+use std::path::Path;
+
+use asc_ir::{Chip, Kernel, Operand, Param, Role, Scalar};
+use asc_runtime::{Program, Tensor, dtype_name, files, sample_tensors};
+use asc_test::Staging;
+
+use super::launch::{deliver, open_device, parse_scalar};
+use crate::cli::RunArgs;
+use crate::failure::{Failure, Result};
+use crate::output::{Console, shown};
+use crate::package::{Package, listed};
+
+pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
+    let mut names: Vec<_> = args.arguments.iter().map(|(name, _)| name).collect();
+    names.sort();
+    if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
+        return Err(Failure::Usage(format!("`{}` is given twice", pair[0])));
+    }
+    let device = open_device(&args.device, chip)?.assume_auto_sync(args.auto_sync);
+    if let Some(file) = &args.cpp {
+        let results = super::foreign::run(&device, file, &args.kernel, &args.arguments, console)?;
+        return deliver(&results, None, &device, &args.device, console);
+    }
+    let mut package = Package::load(&args.package)?;
+    package.narrow_to(&args.kernel)?;
+    if package.kernels.len() > 1 {
+        let instances = listed(package.kernels.iter().map(|kernel| &*kernel.name));
+        return Err(Failure::Usage(format!("`{}` is generic; run one of {instances}", args.kernel)));
+    }
+    let program = Program::new(package.compile()?.remove(0));
+    let kernel = program.kernel();
+    let located = |error: asc_runtime::Error| Failure::from(error).within(&package.workspace);
+    let (scalars, inputs) = match kernel.samples.first().filter(|_| args.arguments.is_empty()) {
+        Some(sample) => {
+            console.status("Sampling", format!("seeded data for ({})", kernel.describe_arguments(sample)));
+            (sample.clone(), sample_tensors(&device, &program, sample).map_err(located)?)
+        }
+        None => bind(kernel, &args.arguments)?,
+    };
+    let shapes = device.plan(&program, &scalars).map_err(located)?.shapes;
+    let expected = kernel.params.iter().zip(&shapes).filter(|(param, _)| param.role.is_initialised());
+    if let Some(((param, shape), tensor)) =
+        expected.zip(&inputs).find(|((_, shape), tensor)| dims_of(tensor, shape.len()) != **shape)
+    {
+        let given =
+            if scalars.is_empty() { String::new() } else { format!(" with {}", kernel.describe_arguments(&scalars)) };
+        return Err(Failure::Fault(format!(
+            "`{}` has shape {:?}, but{given} it must be {shape:?}",
+            param.name,
+            tensor.shape()
+        )));
+    }
+
+    let (mut staging, cpp) = (Staging::default(), package.out_dir.join(format!("{}.cpp", kernel.name)));
+    staging.add_bytes(&cpp, asc_codegen::emit_cpp(kernel).as_bytes())?;
+    staging.commit()?;
+    console.status("Compiled", format!("`{}` to {}", kernel.name, shown(&cpp)));
+    deliver(&device.run_allocating(&program, &scalars, inputs).map_err(located)?, None, &device, &args.device, console)
+}
+
+/// A tensor's dimensions for a parameter of this rank. One of rank 1 takes any tensor as its elements in order.
+fn dims_of(tensor: &Tensor, rank: usize) -> Vec<usize> {
+    if rank == 1 { vec![tensor.len()] } else { tensor.shape().to_vec() }
+}
+
+/// The scalar arguments and the input tensors, each in parameter order.
+fn bind(kernel: &Kernel, arguments: &[(String, String)]) -> Result<(Vec<Scalar>, Vec<Tensor>)> {
+    let is_taken = |param: &&Param| param.role == Role::Scalar || param.role.is_initialised();
+    if let Some((name, _)) =
+        arguments.iter().find(|(name, _)| !kernel.params.iter().filter(is_taken).any(|param| param.name == *name))
+    {
+        let known = listed(kernel.params.iter().filter(is_taken).map(|param| &*param.name));
+        let problem =
+            if kernel.params.iter().any(|param| param.name == *name) { "allocates" } else { "has no parameter" };
+        return Err(Failure::Usage(format!("`{}` {problem} `{name}`; it takes {known}", kernel.name)));
+    }
+    let given = |param: &Param| arguments.iter().find(|(name, _)| param.name == *name).map(|(_, value)| value);
+    let missing =
+        |param: &Param, value: &str| Failure::Usage(format!("`{}` needs `{}={value}`", kernel.name, param.name));
+    let explicit = kernel
+        .scalar_params()
+        .map(|param| given(param).map(|text| parse_scalar(&param.name, param.dtype, text)).transpose());
+    let explicit = explicit.collect::<Result<Vec<_>>>()?;
+    let inputs: Vec<_> = kernel.params.iter().filter(|param| param.role.is_initialised()).collect();
+    let paths = inputs
+        .iter()
+        .map(|param| given(param).ok_or_else(|| missing(param, "FILE.npy")))
+        .collect::<Result<Vec<_>>>()?;
+    let tensors =
+        inputs.iter().zip(paths).map(|(param, path)| read_input(param, Path::new(path))).collect::<Result<Vec<_>>>()?;
+    let dims = inputs
+        .iter()
+        .zip(&tensors)
+        .flat_map(|(param, tensor)| param.shape.iter().zip(dims_of(tensor, param.shape.len())));
+    let scalars = kernel.scalar_params().zip(explicit).map(|(param, explicit)| {
+        let from_files = || {
+            dims.clone()
+                .find(|(dim, _)| **dim == Operand::Value(param.value))
+                .map(|(_, len)| Scalar::from_int(param.dtype, len as i128))
+        };
+        explicit.or_else(from_files).ok_or_else(|| missing(param, "NUMBER"))
+    });
+    Ok((scalars.collect::<Result<_>>()?, tensors))
+}
+
+fn read_input(param: &Param, path: &Path) -> Result<Tensor> {
+    let tensor = files::read(path)?;
+    let (name, path, rank) = (&param.name, path.display(), param.shape.len());
+    if tensor.dtype() != param.dtype {
+        return Err(Failure::Fault(format!(
+            "{path} holds {}, but `{name}` must be {}",
+            dtype_name(tensor.dtype()),
+            dtype_name(param.dtype)
+        )));
+    }
+    if dims_of(&tensor, rank).len() != rank {
+        return Err(Failure::Fault(format!(
+            "{path} has shape {:?}, but `{name}` must have {rank} dimensions",
+            tensor.shape()
+        )));
+    }
+    Ok(tensor)
+}

@@ -1,0 +1,33 @@
+//! `asc-build`: builds, runs and reviews Ascend kernels.
+
+mod cli;
+mod commands;
+mod failure;
+mod output;
+mod package;
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser};
+
+use crate::cli::{Cli, Command};
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let (chip, console) = (cli.soc, output::Console { json: cli.json });
+    let outcome = match cli.command {
+        Command::New { dir } => commands::new(&dir, console),
+        Command::Check { package } => commands::check(&package, console),
+        Command::Build(options) => commands::build(&options, console),
+        Command::Run(options) => commands::run(&options, chip, console),
+        Command::Snapshot(options) => commands::snapshot(&options, console),
+        Command::Op(operator) => commands::op(&operator, chip, console),
+        Command::Doctor => commands::doctor(chip, console),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "asc-build", &mut script);
+            console.print(String::from_utf8_lossy(&script).trim_end())
+        }
+    };
+    outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,122 @@
+//! The exact, stable order of keys in the Unified Buffer, for one row or for many short ones at once.
+//!
+//! An *order* holds, for each place in the result, the byte offset of the key that goes there.
+
+use asc_kernel::prelude::*;
+
+use super::keys::{Keys, Scale, small_scores};
+use super::words::divide;
+
+/// How many low bits one extra pass sorts by.
+const DIGIT_BITS: u32 = 30;
+
+/// How rows that lie back to back are sorted together. Each takes whole groups of 32 lanes in the sort unit.
+#[device]
+pub struct Batch {
+    /// The byte offset of the key in each of those lanes, or of a padding score.
+    offsets: Tile<i32>,
+    /// Which lanes hold a key.
+    holds_key: Mask,
+    /// Whether rows must be moved apart to start their groups.
+    is_spread: bool,
+}
+
+#[device]
+impl Batch {
+    /// For one row at a time.
+    pub fn single(capacity: usize) -> Self {
+        let offsets = iota(capacity, capacity) * 4;
+        Self { offsets, holds_key: Mask { bits: offsets.reinterpret(), len: 0 }, is_spread: false }
+    }
+
+    /// For up to `rows` rows of `cols`.
+    pub fn new(rows: usize, cols: usize, capacity: usize) -> Self {
+        let offsets = iota(capacity, capacity) * 4;
+        let holds_key = Mask { bits: Tile::new(capacity / 8), len: capacity };
+        let is_spread = rows > 1 && !cols.is_multiple_of(32);
+        if is_spread {
+            let (row, col) = divide(offsets >> 2, cols.next_multiple_of(32));
+            holds_key.bits.copy_from((col < cols as i32).bits);
+            // The padding score is kept in the last lane, which such rows never reach.
+            offsets.copy_from(holds_key.select(row * cols as i32 + col, capacity as i32 - 1) * 4);
+        }
+        Self { offsets, holds_key, is_spread }
+    }
+
+    /// The order of each row of `cols` scores, largest first. `scores` is overwritten.
+    fn order_of(self, scores: Tile<f32>, cols: usize) -> Tile<i32> {
+        let pitch = cols.next_multiple_of(32);
+        let offsets = self.offsets.with_len(scores.len() / cols * pitch);
+        let mut runs = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
+        sort32(runs.raw(), self.padded(scores, offsets), offsets.reinterpret(), offsets.len() / 32);
+        let mut spare = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
+        let mut run = 32;
+        while run < pitch {
+            // Where rows hold whole sets of four runs, one instruction serves them all.
+            let together = if pitch.is_multiple_of(4 * run) { runs.len() } else { pitch };
+            for start in (0..runs.len()).step_by(together) {
+                spare.skip(start).merge_runs(runs.skip(start).with_len(together), run);
+            }
+            (runs, spare) = (spare, runs);
+            run *= 4;
+        }
+        // Padding is below every score, so it has gone to the end of each row.
+        let order = runs.payloads();
+        if self.is_spread {
+            order.compress_in_place(self.holds_key);
+        }
+        order.with_len(scores.len())
+    }
+
+    /// The scores, with minus infinity after each row up to a multiple of 32.
+    fn padded(self, scores: Tile<f32>, offsets: Tile<i32>) -> Tile<f32> {
+        let (len, capacity) = (scores.len(), offsets.capacity());
+        let start = if self.is_spread { capacity - 1 } else { len };
+        if start % 32 != 0 {
+            let lanes = [(u32::MAX << (start % 32)) as u64, 0];
+            duplicate(scores.skip(start / 32 * 32), f32::NEG_INFINITY, (lanes, 1, FillRepeatParams::contiguous()));
+        }
+        if self.is_spread { scores.gather_bytes(offsets.reinterpret(), 0) } else { scores }
+    }
+
+    /// The order of each row of `cols` keys, largest first.
+    pub fn order(self, keys: Keys, cols: usize) -> Tile<i32> {
+        let scale = keys.scale();
+        let order = self.order_of(keys.scores(scale), cols);
+        if is_spoiled(order, keys, scale, cols) {
+            self.repair(order, keys, scale, cols);
+        }
+        order
+    }
+
+    /// Sorts by the dropped bits from the lowest up, and then by the scores again. Each pass is stable, and equal keys
+    /// are still in their input order.
+    pub fn repair(self, order: Tile<i32>, keys: Keys, scale: Scale, cols: usize) {
+        for shift in (0..scale.shift + DIGIT_BITS).step_by(DIGIT_BITS as usize) {
+            let digits = Tile::<f32>::new(order.capacity());
+            let all = if shift < scale.shift {
+                small_scores(keys.bits_from(shift) & ((1 << DIGIT_BITS) - 1))
+            } else {
+                keys.scores(scale)
+            };
+            gather(digits, all, order.reinterpret(), 0, order.len());
+            let pass = self.order_of(digits.with_len(order.len()), cols);
+            order.copy_from(order.gather_bytes(pass.reinterpret(), 0));
+        }
+    }
+}
+
+/// Whether keys that share a score have come out in the wrong order. With few dropped bits, that is rare.
+#[device]
+pub fn is_spoiled(order: Tile<i32>, keys: Keys, scale: Scale, cols: usize) -> bool {
+    if keys.bits <= 16 || scale.shift == 0 {
+        return false;
+    }
+    let places = order.with_len(order.len() - 1).positions();
+    let rises = keys.gather(order.with_len(places.len())).is_below(keys.gather(order.gather(places + 1)));
+    if cols == order.len() {
+        return rises.any();
+    }
+    let (_, col) = divide(places, cols);
+    (rises & (col < cols as i32 - 1)).any()
+}

@@ -1,0 +1,199 @@
+//! A list of launches, fixed before any data is seen.
+
+use std::sync::Arc;
+
+use asc_kernel::Definition;
+use asc_runtime::{Arg, Device, Dtype, Program, Role, Scalar, Tensor};
+
+use crate::Error;
+
+/// A tensor of a plan: one of its inputs, or something that a launch writes.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Slot(usize);
+
+struct Launch {
+    program: Arc<Program>,
+    /// One for each tensor parameter.
+    tensors: Vec<Slot>,
+    scalars: Vec<Scalar>,
+}
+
+/// The launches of one operator on tensors of given shapes and dtypes.
+///
+/// Running it never reads data back or waits between launches, and it can be run any number of times.
+pub struct Plan<'a> {
+    device: &'a Device,
+    slots: Vec<(Dtype, Vec<usize>)>,
+    inputs: usize,
+    launches: Vec<Launch>,
+    /// Each with the type and shape that the caller sees it as.
+    results: Vec<(Slot, Dtype, Vec<usize>)>,
+}
+
+/// An input of a plan.
+pub(crate) enum Given<'a> {
+    Shared(&'a Tensor),
+    Exclusive(&'a mut Tensor),
+}
+
+impl<'a> Plan<'a> {
+    pub(crate) fn new(device: &'a Device) -> Self {
+        Self { device, slots: Vec::new(), inputs: 0, launches: Vec::new(), results: Vec::new() }
+    }
+
+    /// Declares the next input. All come before the first launch.
+    pub(crate) fn input(&mut self, dtype: Dtype, shape: &[usize]) -> Slot {
+        self.inputs += 1;
+        self.slot(dtype, shape)
+    }
+
+    pub(crate) fn slot(&mut self, dtype: Dtype, shape: &[usize]) -> Slot {
+        self.slots.push((dtype, shape.to_vec()));
+        Slot(self.slots.len() - 1)
+    }
+
+    /// Adds a launch on its `Input` and `InOut` tensors, which it sees as plain bits. Gives its outputs, whose shapes
+    /// come from its contract.
+    pub(crate) fn launch<const N: usize>(
+        &mut self,
+        kernel: &'static Definition,
+        given: &[Slot],
+        scalars: &[Scalar],
+    ) -> Result<[Slot; N], Error> {
+        let program = self.device.load(kernel)?;
+        let shapes = self.device.plan(&program, scalars)?.shapes;
+        let (mut given, first_output) = (given.iter(), self.slots.len());
+        let params = program.kernel().params.iter().zip(shapes).filter(|(param, _)| param.role != Role::Scalar);
+        let tensors = params.map(|(param, shape)| match param.role.is_initialised() {
+            true => *given.next().expect("each input is given"),
+            false => self.slot(param.dtype, &shape),
+        });
+        let tensors = tensors.collect();
+        assert_eq!(self.slots.len() - first_output, N, "`{}` has another number of outputs", kernel.name);
+        self.launches.push(Launch { program, tensors, scalars: scalars.to_vec() });
+        Ok(std::array::from_fn(|output| Slot(first_output + output)))
+    }
+
+    pub(crate) fn result(&mut self, slot: Slot, dtype: Dtype, shape: &[usize]) {
+        self.results.push((slot, dtype, shape.to_vec()));
+    }
+
+    /// How many launches it makes.
+    pub fn launch_count(&self) -> usize {
+        self.launches.len()
+    }
+
+    /// Whether a tensor that is neither an input nor a result is needed by a launch from `first` on.
+    fn is_needed_from(&self, first: usize, slot: Slot) -> bool {
+        self.launches[first..].iter().any(|launch| launch.tensors.contains(&slot))
+    }
+
+    fn is_result(&self, slot: Slot) -> bool {
+        self.results.iter().any(|(result, ..)| *result == slot)
+    }
+
+    /// The most device memory that it needs at once, beyond its inputs and results.
+    pub fn workspace_bytes(&self) -> usize {
+        let bytes_during = |step: usize| {
+            let is_born = |slot: &Slot| self.launches[..=step].iter().any(|launch| launch.tensors.contains(slot));
+            let live = (self.inputs..self.slots.len())
+                .map(Slot)
+                .filter(|&slot| is_born(&slot) && self.is_needed_from(step, slot) && !self.is_result(slot));
+            live.map(|Slot(index)| self.slots[index].0.size() * self.slots[index].1.iter().product::<usize>()).sum()
+        };
+        (0..self.launches.len()).map(bytes_during).max().unwrap_or(0)
+    }
+
+    /// Runs it, and gives its results in the order that its constructor documents.
+    pub fn run(&self, inputs: &[&Tensor]) -> Result<Vec<Tensor>, Error> {
+        self.run_on(inputs.iter().map(|&input| Given::Shared(input)).collect())
+    }
+
+    pub(crate) fn run_on(&self, mut inputs: Vec<Given<'_>>) -> Result<Vec<Tensor>, Error> {
+        let layouts = inputs.iter().map(Given::tensor).map(|tensor| (tensor.dtype(), tensor.shape()));
+        if !layouts.eq(self.slots[..self.inputs].iter().map(|(dtype, shape)| (*dtype, &shape[..]))) {
+            return Err(Error::Mismatch("the tensors are not those that the plan was made for".into()));
+        }
+        self.device.note_workspace(self.workspace_bytes());
+        let mut owned: Vec<Option<Tensor>> = vec![None; self.slots.len()];
+        let take = |owned: &mut [Option<Tensor>], Slot(index): Slot| {
+            owned[index].take().map_or_else(|| self.device.empty(self.slots[index].0, &self.slots[index].1), Ok)
+        };
+        for (step, launch) in self.launches.iter().enumerate() {
+            for &slot in launch.tensors.iter().filter(|slot| slot.0 >= self.inputs) {
+                owned[slot.0] = Some(take(&mut owned, slot)?);
+            }
+            let mut available: Vec<_> = inputs.iter_mut().map(Given::reborrow).map(Some).collect();
+            available.extend(owned[self.inputs..].iter_mut().map(|tensor| tensor.as_mut().map(Given::Exclusive)));
+            self.device.run(&launch.program, launch.args(available))?;
+            for &slot in
+                launch.tensors.iter().filter(|&&slot| !self.is_needed_from(step + 1, slot) && !self.is_result(slot))
+            {
+                owned[slot.0] = None;
+            }
+        }
+        self.results
+            .iter()
+            .map(|(slot, dtype, shape)| Ok(take(&mut owned, *slot)?.reinterpreted(*dtype).reshaped(shape)))
+            .collect()
+    }
+}
+
+impl Given<'_> {
+    fn tensor(&self) -> &Tensor {
+        match self {
+            Self::Shared(tensor) => tensor,
+            Self::Exclusive(tensor) => tensor,
+        }
+    }
+
+    fn reborrow(&mut self) -> Given<'_> {
+        match self {
+            Self::Shared(tensor) => Given::Shared(tensor),
+            Self::Exclusive(tensor) => Given::Exclusive(tensor),
+        }
+    }
+}
+
+impl Launch {
+    /// `available` has the tensor of each slot.
+    fn args<'a>(&self, mut available: Vec<Option<Given<'a>>>) -> Vec<Arg<'a>> {
+        let (mut tensors, mut scalars) = (self.tensors.iter(), self.scalars.iter());
+        let args = self.program.kernel().params.iter().filter_map(|param| match param.role {
+            Role::Scalar => scalars.next().copied().map(Arg::Scalar),
+            role => Some(match available[tensors.next()?.0].take()? {
+                Given::Shared(tensor) => Arg::Reads(param.dtype, tensor.bytes()),
+                Given::Exclusive(tensor) => Arg::for_role(role, param.dtype, tensor.bytes_mut()),
+            }),
+        });
+        args.collect()
+    }
+}
+
+/// The scalar arguments of a launch.
+macro_rules! scalars {
+    ($($value:expr),*) => { &[$(asc_kernel::Primitive::to_scalar($value)),*] };
+}
+pub(crate) use scalars;
+
+/// The instance of a kernel for the width of a dtype's elements.
+macro_rules! by_width {
+    ($dtype:expr; $($width:literal $kernel:ident),*) => {
+        match $dtype.size() {
+            $($width => $crate::kernels::$kernel().definition(),)*
+            _ => unreachable!("no type has another width"),
+        }
+    };
+}
+pub(crate) use by_width;
+
+/// The instance of a kernel for a dtype of keys.
+macro_rules! by_dtype {
+    ($dtype:expr; $($variant:ident $kernel:ident),*) => {
+        match $dtype {
+            $(asc_runtime::Dtype::$variant => Ok($crate::kernels::$kernel().definition()),)*
+            other => Err($crate::Error::Dtype(other)),
+        }
+    };
+}
+pub(crate) use by_dtype;

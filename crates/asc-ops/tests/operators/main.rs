@@ -1,0 +1,10 @@
+//! The operators against plain references and documented examples. The sanitizer is on throughout.
+
+mod documented;
+mod properties;
+mod reference;
+
+#[test]
+fn snapshots_are_current() {
+    asc_test::assert_snapshots!(asc_ops);
+}

@@ -1,0 +1,258 @@
+//! Where kernels run.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use asc_ir::{Chip, Dtype, Launch, Param, Role, Scalar};
+use asc_kernel::Kernel;
+use asc_sim::{Argument, Executable, Level};
+
+use crate::{Arg, Arguments, Error, Program, Tensor, dtype_name};
+
+/// What the simulator runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Via {
+    /// The final IR, through Cranelift.
+    #[default]
+    Ir,
+    /// The emitted C++, through the host's compiler.
+    Cpp,
+}
+
+/// What a device has done so far.
+#[derive(Clone, Debug, Default)]
+pub struct Statistics {
+    /// Host time spent compiling.
+    pub compiling: Duration,
+    /// Host time spent simulating.
+    pub running: Duration,
+    /// How many launches were made.
+    pub launches: u64,
+    /// The most workspace that any operator has stated.
+    pub workspace_bytes: usize,
+}
+
+/// A simulated NPU. The sanitizer is on unless it is turned off.
+pub struct Device {
+    chip: Chip,
+    cores: Option<u32>,
+    via: Via,
+    options: asc_sim::Options,
+    statistics: Mutex<Statistics>,
+    /// What kernels have printed, if that is kept rather than shown.
+    printed: Option<Mutex<String>>,
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+impl Device {
+    /// The default chip, simulated on all of the host's threads.
+    pub fn simulator() -> Self {
+        let (chip, via, options, statistics) = Default::default();
+        Self { chip, cores: None, via, options, statistics, printed: None }
+    }
+
+    /// Simulates another chip.
+    pub fn chip(self, chip: Chip) -> Self {
+        Self { chip, ..self }
+    }
+
+    /// Gives launches this many blocks, rather than one for each of the chip's cores.
+    pub fn cores(self, cores: u32) -> Self {
+        Self { cores: Some(cores.max(1)), ..self }
+    }
+
+    /// Chooses the route.
+    pub fn via(self, via: Via) -> Self {
+        Self { via, ..self }
+    }
+
+    /// Uses at most this many host threads.
+    pub fn threads(mut self, threads: usize) -> Self {
+        self.options.threads = threads;
+        self
+    }
+
+    /// Turns the sanitizer on or off. Bounds, alignment and ranges are checked either way.
+    pub fn sanitize(mut self, sanitize: bool) -> Self {
+        self.options.sanitize = sanitize;
+        self
+    }
+
+    /// Takes the vendor compiler's automatic synchronisation for granted, as hand-written kernels often do.
+    pub fn assume_auto_sync(mut self, assume: bool) -> Self {
+        self.options.assume_auto_sync = assume;
+        self
+    }
+
+    /// Varies what the hardware leaves unspecified.
+    pub fn hostile(mut self, seed: impl Into<Option<u64>>) -> Self {
+        self.options.hostile = seed.into();
+        self
+    }
+
+    /// Uses this SIMD instruction set of the host.
+    pub fn simd_level(mut self, level: Level) -> Self {
+        self.options.level = level;
+        self
+    }
+
+    /// Stops a core as running away after roughly this many cycles.
+    pub fn fuel(mut self, cycles: u64) -> Self {
+        self.options.fuel = cycles;
+        self
+    }
+
+    /// Keeps what kernels print for [`Self::take_printed`], rather than writing it to standard error.
+    pub fn capture_printed(self) -> Self {
+        Self { printed: Some(Mutex::default()), ..self }
+    }
+
+    /// What kernels have printed since the last call.
+    pub fn take_printed(&self) -> String {
+        self.printed.as_ref().map(|printed| std::mem::take(&mut *locked(printed))).unwrap_or_default()
+    }
+
+    /// How many blocks a launch has by default.
+    pub fn core_count(&self) -> usize {
+        self.cores.unwrap_or(self.chip.cores) as usize
+    }
+
+    /// What it has done so far.
+    pub fn statistics(&self) -> Statistics {
+        locked(&self.statistics).clone()
+    }
+
+    /// Notes the workspace of an operator that is about to run.
+    pub fn note_workspace(&self, bytes: usize) {
+        let mut statistics = locked(&self.statistics);
+        statistics.workspace_bytes = statistics.workspace_bytes.max(bytes);
+    }
+
+    /// A tensor for kernels to write, with no defined contents.
+    pub fn empty(&self, dtype: Dtype, shape: &[usize]) -> Result<Tensor, Error> {
+        let mut tensor = Tensor::zeros(dtype, shape)?;
+        self.options.hostile.inspect(|&seed| fastrand::Rng::with_seed(seed).fill(tensor.bytes_mut()));
+        Ok(tensor)
+    }
+
+    /// Runs a kernel. `arguments` is a tuple in the order of its parameters, without the workspaces.
+    pub fn launch<'a, Params>(
+        &self,
+        kernel: impl FnOnce() -> Kernel<Params>,
+        arguments: impl Arguments<'a, Params>,
+    ) -> Result<(), Error> {
+        self.run(&*self.load(kernel().definition())?, arguments.into_args())
+    }
+
+    /// Compiles a kernel, unless this process already has.
+    pub fn load(&self, definition: &'static asc_kernel::Definition) -> Result<std::sync::Arc<Program>, Error> {
+        self.compiling(|| Program::of(definition))
+    }
+
+    pub(crate) fn compiling<R>(&self, work: impl FnOnce() -> R) -> R {
+        let start = Instant::now();
+        let result = work();
+        locked(&self.statistics).compiling += start.elapsed();
+        result
+    }
+
+    /// What a launch with these scalar arguments would come to here, or why it is refused.
+    pub fn plan(&self, program: &Program, scalars: &[Scalar]) -> Result<Launch, Error> {
+        program.plan(scalars, self.core_count() as u32, self.chip.cores)
+    }
+
+    pub(crate) fn chip_cores(&self) -> u32 {
+        self.chip.cores
+    }
+
+    /// Runs a compiled kernel.
+    pub fn run(&self, program: &Program, args: Vec<Arg<'_>>) -> Result<(), Error> {
+        let kernel = program.kernel();
+        let given = || kernel.params.iter().filter(|param| param.role != Role::Workspace);
+        if given().count() != args.len() {
+            return Err(Error::Argument(format!(
+                "`{}` takes {} arguments, not {}",
+                kernel.name,
+                given().count(),
+                args.len()
+            )));
+        }
+        given().zip(&args).try_for_each(|(param, arg)| check_kind(param, arg))?;
+        let scalars: Vec<_> =
+            args.iter().filter_map(|arg| if let Arg::Scalar(scalar) = arg { Some(*scalar) } else { None }).collect();
+        let Launch { blocks, shapes } = self.plan(program, &scalars)?;
+        let scratch = kernel.params.iter().zip(&shapes).filter(|(param, _)| param.role == Role::Workspace);
+        let mut workspaces =
+            scratch.map(|(param, shape)| self.empty(param.dtype, shape)).collect::<Result<Vec<_>, _>>()?;
+        let (mut args, mut workspaces) = (args.into_iter(), workspaces.iter_mut());
+        let arguments = kernel.params.iter().zip(&shapes).map(|(param, shape)| {
+            let arg = match param.role {
+                Role::Workspace => workspaces.next().map(|tensor| Arg::Writes(param.dtype, tensor.bytes_mut())),
+                _ => args.next(),
+            };
+            let fits = |bytes: &[u8]| check_size(param, shape, bytes, || kernel.describe_arguments(&scalars));
+            match arg.expect("they were counted") {
+                Arg::Scalar(scalar) => Ok(Argument::Scalar(scalar)),
+                Arg::Reads(dtype, bytes) => fits(bytes).map(|()| Argument::Input(&param.name, dtype, bytes)),
+                Arg::Writes(dtype, bytes) => {
+                    fits(bytes).map(|()| Argument::Writable(&param.name, dtype, param.role, bytes))
+                }
+            }
+        });
+        let mut arguments = arguments.collect::<Result<Vec<_>, _>>()?;
+        self.simulate(self.compiling(|| program.executable(self.via))?, blocks, &mut arguments)
+    }
+
+    pub(crate) fn simulate(
+        &self,
+        executable: &dyn Executable,
+        blocks: u32,
+        arguments: &mut [Argument<'_>],
+    ) -> Result<(), Error> {
+        let start = Instant::now();
+        let outcome = asc_sim::launch(executable, blocks, arguments, &self.options);
+        let mut statistics = locked(&self.statistics);
+        statistics.running += start.elapsed();
+        statistics.launches += 1;
+        match &self.printed {
+            Some(printed) => locked(printed).push_str(&outcome.printed),
+            None => eprint!("{}", outcome.printed),
+        }
+        outcome.fault.map_or(Ok(()), |fault| Err(Error::Fault(fault.into())))
+    }
+}
+
+fn check_kind(param: &Param, arg: &Arg<'_>) -> Result<(), Error> {
+    let (dtype, is_right_kind) = match *arg {
+        Arg::Scalar(scalar) => (scalar.dtype(), param.role == Role::Scalar),
+        Arg::Reads(dtype, _) => (dtype, param.role == Role::Input),
+        Arg::Writes(dtype, _) => (dtype, param.role.is_writable()),
+    };
+    match (is_right_kind, dtype == param.dtype) {
+        (true, true) => Ok(()),
+        (true, false) => Err(Error::Argument(format!(
+            "`{}` must be {}, but is {}",
+            param.name,
+            dtype_name(param.dtype),
+            dtype_name(dtype)
+        ))),
+        (false, _) => {
+            Err(Error::Argument(format!("`{}` is given the wrong kind of argument for {:?}", param.name, param.role)))
+        }
+    }
+}
+
+fn check_size(param: &Param, shape: &[usize], bytes: &[u8], scalars: impl Fn() -> String) -> Result<(), Error> {
+    if bytes.len() == shape.iter().product::<usize>() * param.dtype.size() {
+        return Ok(());
+    }
+    let elements = bytes.len() / param.dtype.size();
+    Err(Error::Argument(format!(
+        "`{}` has {elements} elements, but with {} its shape is {shape:?}",
+        param.name,
+        scalars()
+    )))
+}

@@ -1,0 +1,80 @@
+//! A compiled kernel, and the code that runs it.
+
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use asc_ir::{ContractError, Kernel, Launch, Scalar};
+use asc_kernel::Definition;
+use asc_sim::{Executable, HostLibrary, HostSource, Jit};
+use rustc_hash::FxHashMap;
+
+use crate::{Error, Via};
+
+/// A kernel that has been through the passes. Machine code for each route is made when it is first launched.
+pub struct Program {
+    kernel: Kernel,
+    routes: [OnceLock<Box<dyn Executable>>; 2],
+}
+
+impl Program {
+    /// Wraps a kernel that `asc_codegen::compile` has returned.
+    pub fn new(compiled: Kernel) -> Self {
+        Self { kernel: compiled, routes: Default::default() }
+    }
+
+    /// Compiles a kernel, once for the whole process.
+    pub(crate) fn of(definition: &'static Definition) -> Result<Arc<Self>, Error> {
+        static COMPILED: Mutex<Option<FxHashMap<usize, Arc<Program>>>> = Mutex::new(None);
+        let (key, cache) =
+            (std::ptr::from_ref(definition).addr(), || COMPILED.lock().unwrap_or_else(PoisonError::into_inner));
+        if let Some(known) = cache().get_or_insert_default().get(&key) {
+            return Ok(known.clone());
+        }
+        let program = Arc::new(Self::new(asc_codegen::compile(definition.build()).map_err(Error::Compile)?));
+        Ok(cache().get_or_insert_default().entry(key).or_insert(program).clone())
+    }
+
+    /// The final IR.
+    pub fn kernel(&self) -> &Kernel {
+        &self.kernel
+    }
+
+    pub(crate) fn executable(&self, via: Via) -> Result<&dyn Executable, Error> {
+        let route = &self.routes[via as usize];
+        if let Some(known) = route.get() {
+            return Ok(&**known);
+        }
+        let executable: Box<dyn Executable> = match via {
+            Via::Ir => Box::new(Jit::compile(self.kernel.clone()).map_err(Error::Jit)?),
+            Via::Cpp => {
+                let (text, symbol) = (asc_codegen::emit_cpp(&self.kernel), asc_codegen::symbol_name(&self.kernel));
+                Box::new(HostLibrary::load(&HostSource::Emitted(&text), &symbol)?)
+            }
+        };
+        Ok(&**route.get_or_init(|| executable))
+    }
+
+    /// Evaluates the launch contract for these scalar arguments, on `cores` cores of a chip that has `chip_cores`.
+    pub(crate) fn plan(&self, scalars: &[Scalar], cores: u32, chip_cores: u32) -> Result<Launch, Error> {
+        let kernel = &self.kernel;
+        let refuse = |site, reason: String| {
+            let arguments = if scalars.is_empty() {
+                String::new()
+            } else {
+                format!(" with {}", kernel.describe_arguments(scalars))
+            };
+            Error::Refused(kernel.error(site, format!("cannot launch `{}`{arguments}: {reason}", kernel.name)).into())
+        };
+        let launch = kernel.plan_launch(scalars, cores).map_err(|refusal| match refusal {
+            ContractError::Unmet { site, .. } => refuse(site, refusal.to_string()),
+            _ => refuse(Kernel::ORIGIN, refusal.to_string()),
+        })?;
+        if launch.blocks > chip_cores && kernel.syncs_cores() {
+            return Err(refuse(Kernel::ORIGIN, too_many_for_a_barrier(launch.blocks, chip_cores)));
+        }
+        Ok(launch)
+    }
+}
+
+pub(crate) fn too_many_for_a_barrier(blocks: u32, cores: u32) -> String {
+    format!("it has a barrier across cores, which would hang with {blocks} blocks on a chip of {cores} cores")
+}

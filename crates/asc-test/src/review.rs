@@ -1,0 +1,154 @@
+//! Compares what kernels compile to with their accepted snapshots.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use asc_ir::Kernel;
+use similar::TextDiff;
+
+use crate::{Staging, WriteError};
+
+/// The folder of a package that holds its kernels' snapshots.
+pub const SNAPSHOT_DIR: &str = "snapshots";
+
+/// Why snapshots could not be compared.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot read {}: {cause}", path.display())]
+pub struct ReviewError {
+    path: PathBuf,
+    cause: String,
+}
+
+/// A snapshot that is not as it was accepted.
+pub struct Change {
+    /// Its name, as in `argsort_rows.cpp`.
+    pub name: String,
+    /// What was accepted; nothing if it is missing.
+    pub old: Option<String>,
+    /// What the kernel compiles to now; nothing if the snapshot is orphaned.
+    pub new: Option<String>,
+}
+
+impl Change {
+    /// The difference, in unified format.
+    pub fn diff(&self) -> String {
+        let [old, new] =
+            [&self.old, &self.new].map(|text| text.as_ref().map_or(String::new(), |text| format!("{text}\n")));
+        TextDiff::from_lines(&old, &new).unified_diff().to_string()
+    }
+}
+
+/// The state of one package's snapshots.
+pub struct Review {
+    dir: PathBuf,
+    current: BTreeMap<String, String>,
+    changes: Vec<Change>,
+}
+
+/// The names of the files in `dir` that are ours and end with `suffix`, without it. Other insta files are left alone.
+fn names_in(dir: &Path, suffix: &str) -> Result<Vec<String>, ReviewError> {
+    let entries = match std::fs::read_dir(dir) {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
+    };
+    let entries = entries.map_err(|error| ReviewError { path: dir.to_owned(), cause: error.to_string() })?;
+    let names =
+        entries.into_iter().filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(suffix)?.to_owned()));
+    Ok(names.filter(|name| name.ends_with(".cpp") || name.ends_with(".ir")).collect())
+}
+
+pub(crate) fn read_snapshot(path: &Path) -> Result<String, ReviewError> {
+    let snapshot = insta::Snapshot::from_file(path)
+        .map_err(|error| ReviewError { path: path.to_owned(), cause: error.to_string() })?;
+    Ok(snapshot.as_text().map(ToString::to_string).unwrap_or_default())
+}
+
+impl Review {
+    /// Compares compiled kernels with the snapshots of the package in the folder `package`.
+    pub fn new(kernels: &[Kernel], package: &Path) -> Result<Self, ReviewError> {
+        let dir = package.join(SNAPSHOT_DIR);
+        let reviewed = kernels.iter().filter(|kernel| kernel.is_reviewed);
+        let texts = reviewed.flat_map(|kernel| {
+            [("cpp", asc_codegen::emit_cpp(kernel)), ("ir", kernel.to_string())]
+                .map(|(kind, text)| (format!("{}.{kind}", kernel.name), text.trim_end().to_owned()))
+        });
+        let current: BTreeMap<_, _> = texts.collect();
+        let read = |name: String| read_snapshot(&dir.join(format!("{name}.snap"))).map(|text| (name, text));
+        let accepted = names_in(&dir, ".snap")?.into_iter().map(read).collect::<Result<_, _>>()?;
+        Ok(Self { changes: compare(accepted, &current), dir, current })
+    }
+
+    /// How many snapshots there should be.
+    pub fn snapshot_count(&self) -> usize {
+        self.current.len()
+    }
+
+    /// Those that are stale, missing or orphaned.
+    pub fn changes(&self) -> &[Change] {
+        &self.changes
+    }
+
+    /// Makes the snapshots what the kernels compile to now.
+    pub fn accept(&self) -> Result<(), WriteError> {
+        self.write(".snap")?;
+        let orphans = self.changes.iter().filter(|change| change.new.is_none());
+        orphans.map(|change| self.dir.join(format!("{}.snap", change.name))).try_for_each(remove)?;
+        self.remove_pending(|_| true)
+    }
+
+    /// Leaves each new version beside the accepted one, for `cargo insta review`.
+    pub fn leave_pending(&self) -> Result<(), WriteError> {
+        self.write(".snap.new")?;
+        self.remove_pending(|name| !self.changes.iter().any(|change| change.name == name && change.new.is_some()))
+    }
+
+    fn write(&self, suffix: &str) -> Result<(), WriteError> {
+        let mut staging = Staging::default();
+        for (name, text) in self.changes.iter().filter_map(|change| Some((&change.name, change.new.as_ref()?))) {
+            staging.add_bytes(
+                &self.dir.join(format!("{name}{suffix}")),
+                format!("---\nexpression: {name}\n---\n{text}\n").as_bytes(),
+            )?;
+        }
+        staging.commit()
+    }
+
+    fn remove_pending(&self, is_obsolete: impl Fn(&str) -> bool) -> Result<(), WriteError> {
+        let pending = names_in(&self.dir, ".snap.new").unwrap_or_default().into_iter().filter(|name| is_obsolete(name));
+        pending.map(|name| self.dir.join(format!("{name}.snap.new"))).try_for_each(remove)
+    }
+}
+
+pub(crate) fn compare(mut accepted: BTreeMap<String, String>, current: &BTreeMap<String, String>) -> Vec<Change> {
+    let mut changes: Vec<_> = current
+        .iter()
+        .map(|(name, text)| Change { name: name.clone(), old: accepted.remove(name), new: Some(text.clone()) })
+        .collect();
+    changes.retain(|change| change.old != change.new);
+    changes.extend(accepted.into_iter().map(|(name, text)| Change { name, old: Some(text), new: None }));
+    changes
+}
+
+fn remove(path: PathBuf) -> Result<(), WriteError> {
+    std::fs::remove_file(&path).map_err(|cause| WriteError { path, cause })
+}
+
+/// Each change with its diff, and what to do about them.
+impl fmt::Display for Review {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for change in &self.changes {
+            let state = match (&change.old, &change.new) {
+                (None, _) => "is missing",
+                (_, None) => "is orphaned: no kernel compiles to it",
+                _ => "is stale",
+            };
+            writeln!(f, "{SNAPSHOT_DIR}/{}.snap {state}\n{}", change.name, change.diff())?;
+        }
+        write!(
+            f,
+            "{} snapshots differ; read the diff, then accept it with `asc-build snapshot --accept`",
+            self.changes.len()
+        )
+    }
+}
