@@ -25,6 +25,7 @@ pub mod files;
 mod foreign;
 mod program;
 mod sample;
+mod storage;
 mod tensor;
 
 pub use asc_ir::{Chip, Dtype, Role, Scalar};

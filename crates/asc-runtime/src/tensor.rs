@@ -4,6 +4,7 @@ use asc_ir::{Dtype, Scalar};
 use asc_kernel::Element;
 
 use crate::Error;
+use crate::storage::Storage;
 
 /// NumPy's names for the element types, in the order of [`Dtype::ALL`].
 const NAMES: [&str; 13] = [
@@ -22,20 +23,18 @@ pub fn parse_dtype(name: &str) -> Option<Dtype> {
 }
 
 /// Elements of one type, in row-major order.
-#[derive(Clone)]
 pub struct Tensor {
     dtype: Dtype,
     shape: Vec<usize>,
-    /// In words, so that every element type is aligned.
-    words: Vec<u64>,
+    storage: Storage,
 }
 
 impl Tensor {
     /// A tensor of zeros.
     pub fn zeros(dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
         let bytes = shape.iter().fold(dtype.size() as u128, |bytes, &dim| bytes.saturating_mul(dim as u128));
-        let words = usize::try_from(bytes.div_ceil(8)).ok().and_then(|words| bytemuck::try_zeroed_vec(words).ok());
-        Ok(Self { dtype, shape: shape.to_vec(), words: words.ok_or(Error::OutOfMemory(bytes))? })
+        let storage = usize::try_from(bytes).ok().and_then(Storage::zeroed).ok_or(Error::OutOfMemory(bytes))?;
+        Ok(Self { dtype, shape: shape.to_vec(), storage })
     }
 
     /// A copy of `elements`.
@@ -44,9 +43,12 @@ impl Tensor {
     /// If `shape` has another number of elements.
     pub fn new<T: Element>(shape: &[usize], elements: &[T]) -> Self {
         assert_eq!(shape.iter().product::<usize>(), elements.len(), "the shape {shape:?} does not fit the elements");
-        let mut tensor =
-            Self { dtype: T::DTYPE, shape: shape.to_vec(), words: vec![0; size_of_val(elements).div_ceil(8)] };
-        tensor.bytes_mut().copy_from_slice(bytemuck::cast_slice(elements));
+        Self::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(elements))
+    }
+
+    fn from_bytes(dtype: Dtype, shape: &[usize], bytes: &[u8]) -> Self {
+        let mut tensor = Self::zeros(dtype, shape).expect("there is memory for a copy");
+        tensor.bytes_mut().copy_from_slice(bytes);
         tensor
     }
 
@@ -77,13 +79,13 @@ impl Tensor {
 
     /// The elements' bytes.
     pub fn bytes(&self) -> &[u8] {
-        &bytemuck::cast_slice(&self.words)[..self.len() * self.dtype.size()]
+        &self.storage.bytes()[..self.len() * self.dtype.size()]
     }
 
     /// The elements' bytes, to change.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
         let len = self.len() * self.dtype.size();
-        &mut bytemuck::cast_slice_mut(&mut self.words)[..len]
+        &mut self.storage.bytes_mut()[..len]
     }
 
     /// The elements.
@@ -119,6 +121,12 @@ impl Tensor {
         let reshaped = Self { shape: shape.to_vec(), ..self };
         assert!(reshaped.len() <= available, "the shape {shape:?} has more than {available} elements");
         reshaped
+    }
+}
+
+impl Clone for Tensor {
+    fn clone(&self) -> Self {
+        Self::from_bytes(self.dtype, &self.shape, self.bytes())
     }
 }
 

@@ -37,7 +37,11 @@ impl Jit {
     /// If Cranelift does not support the host, or cannot get executable memory.
     pub fn compile(kernel: Kernel) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
         // The passes have simplified the scalar code, and nearly all the time goes to instructions.
-        let flags = [("opt_level", "none"), ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" })];
+        let flags = [
+            ("opt_level", "none"),
+            ("regalloc_algorithm", "single_pass"),
+            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+        ];
         let mut module = JITModule::new(JITBuilder::with_flags(&flags, default_libcall_names())?);
         let mut context = module.make_context();
         context.func.signature.params = vec![AbiParam::new(types::I64); 4];
