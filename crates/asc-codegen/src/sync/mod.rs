@@ -8,6 +8,7 @@
 //! edge carries. What is in flight before the loop is then settled before it, not in every iteration.
 
 mod accesses;
+mod rings;
 
 use asc_ir::{Event, Inst, Kernel, Label, Op, Opcode, Operand, Pipe, Region, Ring, Site};
 use smallvec::SmallVec;
@@ -24,6 +25,7 @@ pub fn synchronise(kernel: &mut Kernel, analysis: &Analysis) {
         *kernel.event_ids.entry(event).or_default() += 1;
     }
     kernel.body = body;
+    rings::remove_implied(kernel);
 }
 
 /// A set of pipes.
@@ -69,7 +71,7 @@ impl Fact {
 
     /// Whether a flag that is set on `pipe` comes after it.
     fn precedes_flag_on(&self, pipe: Pipe) -> bool {
-        self.pipe == pipe || (pipe != self.pipe && self.ordered.includes(Pipes::of(pipe)))
+        self.pipe == pipe || self.ordered.includes(Pipes::of(pipe))
     }
 
     fn is_ordered_before(&self, pipe: Pipe) -> bool {
@@ -163,6 +165,8 @@ impl Walker<'_> {
                 let needs = self.needs(&facts, own.clone(), call.spec().first_pipe);
                 self.satisfy(needs, &mut facts, mode, inst.site, before);
                 if mode == Mode::Discover {
+                    // A repeat of an instruction stands for the earlier one too, and keys must stay unique.
+                    facts.retain(|fact| fact.carried_by.is_some() || !own.contains(&fact.access));
                     let lasting = own.filter(|&access| self.accesses.lasts(access));
                     facts.extend(lasting.map(|access| Fact {
                         access,
