@@ -20,7 +20,7 @@ struct Site {
     Site(const char* file = __builtin_FILE(), uint32_t line = __builtin_LINE()) : file(file), line(line) {}
 };
 
-enum class Request : uint32_t { Instruction, Alloc, SetFlag, WaitFlag, Barrier, Print, Fault, Locate, Convert };
+enum class Request : uint32_t { Instruction, Alloc, SetFlag, WaitFlag, Barrier, Print, Fault, Locate, Convert, Poll };
 enum class Form : uint32_t { Count, Prefix, Bits };
 
 // Says whether the kernel may go on.
@@ -38,6 +38,7 @@ struct Core {
     bool stopped = false;
     void* pipe = nullptr;
     int atomic_mode = -1;
+    uint32_t iterations = 0;
 };
 
 // Several cores share a thread, so whatever lets another one run must set this again afterwards.
@@ -60,6 +61,15 @@ inline void send_text(Request request, const char* text, Site site)
 }
 
 inline void fail(const char* message, Site site) { send_text(Request::Fault, message, site); }
+
+// Counts one iteration of a loop against the core's fuel. There is no core while globals are initialised.
+constexpr void iterate(const char* file = __builtin_FILE(), uint32_t line = __builtin_LINE())
+{
+    constexpr uint32_t BATCH = 4096;
+    if (__builtin_is_constant_evaluated() || core == nullptr || ++core->iterations % BATCH != 0) return;
+    Arg iterations{BATCH, 0};
+    ask(Request::Poll, 0, 0, 0, 0, &iterations, 1, Site(file, line));
+}
 
 template <typename T> uint64_t bits_of(T value)
 {

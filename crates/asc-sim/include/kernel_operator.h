@@ -387,3 +387,7 @@ void Sort(ASC_LOCAL(T) dst, ASC_LOCAL(T) scores, ASC_LOCAL(uint32_t) payloads, L
 }
 
 }  // namespace AscendC
+
+// A loop that issues no instruction would never return to the simulator, which could then not stop it.
+#define for(...) for (__VA_ARGS__) if (asc_host::iterate(), false) {} else
+#define while(...) while (asc_host::iterate(), (__VA_ARGS__))

@@ -27,6 +27,7 @@ pub enum Request {
     /// Turns a host pointer into a view of the tensor that it points into.
     Locate,
     Convert,
+    Poll,
 }
 
 pub struct Context<'a, 'launch> {
@@ -71,6 +72,7 @@ pub unsafe extern "C" fn perform(
         Request::SetFlag => Ok(Some(Action::SetFlag(Event { from: Pipe::ALL[a], to: Pipe::ALL[b] }))),
         Request::WaitFlag => Ok(Some(Action::WaitFlag(Event { from: Pipe::ALL[a], to: Pipe::ALL[b] }))),
         Request::Barrier => Ok(Some(Action::Barrier(Pipe::ALL.get(a).copied()))),
+        Request::Poll => Ok(Some(Action::Poll)),
         Request::Fault => Err(fault(text(args[0]))),
         Request::Locate => locate(core, &mut args[0]).map(|()| None),
         Request::Print => {

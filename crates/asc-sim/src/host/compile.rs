@@ -73,6 +73,9 @@ const FLAGS: &str =
 const STRICT_FLAGS: &str =
     "-Wall -Wextra -Wnarrowing -Werror -Wno-unused-parameter -Wno-type-limits -Wno-tautological-compare";
 
+/// pyasc narrows in braces, which GCC warns of and Clang would refuse.
+const LENIENT_FLAGS: &str = "-Wno-error=narrowing";
+
 /// The C++ compiler: `$CXX`, or else `c++`.
 pub fn host_compiler() -> Result<PathBuf, HostError> {
     let name = std::env::var_os("CXX").filter(|name| !name.is_empty()).unwrap_or("c++".into());
@@ -146,9 +149,10 @@ pub fn build(source: &HostSource<'_>, kernel: &str) -> Result<Built, HostError> 
             let path = cache.join(digest(&[text.as_bytes()])).join(format!("{kernel}.cpp"));
             publish(&path, text).map(|()| (path, STRICT_FLAGS))?
         }
-        HostSource::File(path) => {
-            (std::path::absolute(path).and_then(|path| path.metadata().map(|_| path)).map_err(failed(path))?, "")
-        }
+        HostSource::File(path) => (
+            std::path::absolute(path).and_then(|path| path.metadata().map(|_| path)).map_err(failed(path))?,
+            LENIENT_FLAGS,
+        ),
     };
     if kernel.is_empty() || !kernel.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') {
         return Err(HostError::NoKernel { file: path, kernel: kernel.to_owned() });

@@ -103,6 +103,14 @@ impl HostLibrary {
     }
 }
 
+/// The name in `pipe.InitBuffer(name, …)` or `name = queue.AllocTensor<T>()`. C++ itself cannot tell us.
+fn allocated_name(line: &str) -> Option<&str> {
+    match line.split_once("InitBuffer(") {
+        Some((_, arguments)) => arguments.split(',').next().map(str::trim),
+        None => line.split_once('=')?.0.split_whitespace().next_back(),
+    }
+}
+
 impl Executable for HostLibrary {
     fn run(&self, core: &mut Core<'_>) {
         let launch = core.launch;
@@ -133,7 +141,11 @@ impl Executable for HostLibrary {
     }
 
     fn buffer_name(&self, site: u32) -> String {
-        format!("the buffer of line {}", site & ((1 << LINE_BITS) - 1))
+        let named = self.trace(site).first().and_then(|frame| {
+            let text = std::fs::read_to_string(&*frame.file).ok()?;
+            allocated_name(text.lines().nth(frame.line as usize - 1)?).map(str::to_owned)
+        });
+        named.unwrap_or_else(|| format!("buffer of line {}", site & ((1 << LINE_BITS) - 1)))
     }
 
     fn ub_bytes(&self) -> u64 {
