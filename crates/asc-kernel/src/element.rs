@@ -83,7 +83,7 @@ macro_rules! elements {
             const HIGHEST: Self = Self::$highest;
         }
 
-        $(impl $class for $ty {})*
+        $(#[diagnostic::do_not_recommend] impl $class for $ty {})*
     )*};
 }
 
@@ -111,7 +111,7 @@ macro_rules! define_classes {
         $(#[$doc])*
         #[diagnostic::on_unimplemented(message = $message, label = "not for `{Self}`")]
         pub trait $class: $($parent +)* {}
-        $(impl $class for $rust {})*
+        $(#[diagnostic::do_not_recommend] impl $class for $rust {})*
     )*};
 }
 asc_ir::dtype_classes!(define_classes);

@@ -71,6 +71,7 @@ fn stage_function(
     errors: &mut TokenStream,
 ) {
     errors.extend(check_signature(signature).err().map(Error::into_compile_error));
+    signature.constness = None;
     let types = types.within(&signature.generics);
     let mut stager = Stager::new(types.clone());
     let mut prelude = TokenStream::new();
@@ -95,7 +96,7 @@ fn stage_function(
             if matches!(**ty, Type::ImplTrait(_)) { parse_quote!(_) } else { (**ty).clone() }
         }
     };
-    let Some(block) = block else { return };
+    let Some(block) = block else { return errors.extend(stager.into_errors()) };
     let body = stager.function_body(block, false);
     errors.extend(stager.into_errors());
     let (stage, name) = (types.library.stage(Span::call_site()), signature.ident.unraw().to_string());

@@ -63,8 +63,10 @@ impl Builder {
     /// The most elements that a local view can hold.
     pub fn capacity(&mut self, view: Operand) -> u64 {
         let mut pending: Vec<Value> = view.as_value().into_iter().collect();
+        let mut seen = rustc_hash::FxHashSet::default();
         while let Some(value) = pending.pop() {
             match &self.facts[value].source {
+                _ if !seen.insert(value) => {}
                 Some((Op::Load(var), ..)) => self.var_facts[*var].consulted = true,
                 Some((Op::Slice, args, _)) if args[2].as_int().is_some_and(|len| len < MAX_CAPACITY) => {}
                 Some((_, args, _)) => pending.extend(

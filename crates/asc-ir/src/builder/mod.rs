@@ -146,11 +146,14 @@ impl Builder {
 
     fn check_nesting(&mut self) {
         if self.calls.len() + self.open.len() > MAX_NESTING {
-            self.abandon(
-                Diagnostic::new(format!("calls, branches and loops nest more than {MAX_NESTING} deep"))
-                    .help("every call is inlined, so recursion must end on a compile-time condition"),
-            );
+            self.abandon_as_too_deep(format!("calls, branches and loops nest more than {MAX_NESTING} deep"));
         }
+    }
+
+    /// Gives up on a kernel that nests too deeply.
+    pub fn abandon_as_too_deep(&mut self, message: String) {
+        let help = "every call is inlined, so recursion must end on a compile-time condition";
+        self.abandon(Diagnostic::new(message).help(help));
     }
 
     /// Counts work against [`MAX_OPERATIONS`].

@@ -46,6 +46,45 @@ pub fn store<M: Memory<I>, I>(memory: &M, index: I, value: M::Element) {
     memory.store(index, value);
 }
 
+/// The methods of slices that deal in positions, which in a kernel are device values.
+pub trait Array {
+    fn len(&self) -> Val<usize>;
+
+    fn is_empty(&self) -> Val<bool> {
+        super::eq(self.len(), lit(0))
+    }
+
+    #[track_caller]
+    fn swap(&mut self, a: Val<usize>, b: Val<usize>);
+}
+
+impl<T: Staged, const N: usize> Array for [T; N] {
+    fn len(&self) -> Val<usize> {
+        lit(N)
+    }
+
+    fn swap(&mut self, a: Val<usize>, b: Val<usize>) {
+        let (first, second) = (self.__get(a), self.__get(b));
+        self.__set(a, second);
+        super::commit(self);
+        self.__set(b, first);
+    }
+}
+
+/// Refuses an array that is too large for a core's stack, or for the host's while the kernel is built.
+pub(super) const fn check_size<A>() {
+    assert!(
+        size_of::<A>() <= 1024 * size_of::<Operand>(),
+        "an array in a kernel holds at most 1024 scalars; use a `Tile`"
+    );
+}
+
+/// `[element; N]`.
+pub fn repeat<T: Staged, const N: usize>(element: T) -> [T; N] {
+    const { check_size::<[T; N]>() };
+    [element; N]
+}
+
 /// The position, if it is known at compile time; an error if it is out of range.
 #[track_caller]
 fn known_position(index: Val<usize>, len: usize) -> Option<Option<usize>> {

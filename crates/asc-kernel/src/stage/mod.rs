@@ -17,12 +17,12 @@ use asc_ir::{Diagnostic, Op, Operand, Scalar};
 pub use inventory;
 
 pub use self::control::{Branch, Escapable, Loop};
-pub use self::index::{Indexed, IndexedMut, Memory, store};
+pub use self::index::{Array, Indexed, IndexedMut, Memory, repeat, store};
 pub use self::loops::{Counter, ForLoop};
 pub use self::operators::{Compare, Constant, cast, constant, eq, ge, gt, le, lit, lt, ne, plain};
 pub(crate) use self::staged::leaves;
 pub use self::staged::{Staged, Visitor};
-pub use self::variables::{commit, declare, named, parameter, refresh, shared};
+pub use self::variables::{commit, declare, named, parameter, refresh, shared, update};
 pub use crate::definition::Registered;
 pub use crate::global::{shaped, tensor_parameter};
 pub use crate::range::{range, range_inclusive};
@@ -31,6 +31,16 @@ pub use crate::{Definition, Element, Kernel, Primitive, Reads, Val, Writes};
 struct Context {
     builder: Builder,
     variables: variables::Variables,
+    /// Where the host's stack stood when building began.
+    stack_base: usize,
+}
+
+/// How much of the host's stack inlining may take: half of what a Rust thread has by default.
+const MAX_STACK_BYTES: usize = 1 << 20;
+
+fn stack_position() -> usize {
+    let local = 0u8;
+    std::ptr::from_ref(std::hint::black_box(&local)).addr()
 }
 
 thread_local! {
@@ -39,7 +49,7 @@ thread_local! {
 
 /// Runs a staged kernel body against `builder`.
 pub(crate) fn build(builder: Builder, body: fn()) -> asc_ir::Kernel {
-    let outer = CONTEXT.replace(Some(Context { builder, variables: Default::default() }));
+    let outer = CONTEXT.replace(Some(Context { builder, variables: Default::default(), stack_base: stack_position() }));
     // A plain Rust function that the kernel calls may panic, and nothing may unwind into `asc-build`.
     let outcome = std::panic::catch_unwind(AssertUnwindSafe(body));
     let mut builder = CONTEXT.replace(outer).expect("it was set above").builder;
@@ -82,8 +92,12 @@ pub fn call<R: Staged>(function: &'static str, module: &'static str, body: impl 
 /// Skipping calls that cannot be reached is what ends a recursion after a compile-time `return`.
 #[track_caller]
 fn enter(function: &'static str, module: &'static str) -> bool {
+    let stack_bytes = with_context(|context| context.stack_base.abs_diff(stack_position()));
     build_here(|builder| {
         builder.spend();
+        if stack_bytes > MAX_STACK_BYTES {
+            builder.abandon_as_too_deep("calls nest too deeply for the compiler's stack".into());
+        }
         let is_reachable = builder.is_reachable();
         if is_reachable {
             builder.enter(function, module.split("::").next() == Some(env!("CARGO_CRATE_NAME")));

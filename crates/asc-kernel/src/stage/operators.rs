@@ -33,6 +33,7 @@ impl<T: Constant, const N: usize> Constant for [T; N] {
     type Staged = [T::Staged; N];
 
     fn stage(self) -> Self::Staged {
+        const { super::index::check_size::<Self::Staged>() };
         self.map(T::stage)
     }
 }

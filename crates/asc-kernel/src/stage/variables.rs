@@ -8,7 +8,7 @@ use asc_ir::{Operand, Var};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::staged::{Position, Visitor};
+use super::staged::{Position, Visitor, leaves};
 use super::{CONTEXT, Context, Staged, build_here, with_context};
 
 /// The IR variable, or element of one, behind a leaf.
@@ -99,7 +99,7 @@ pub fn declare(name: &'static str, binding: &mut impl Staged) -> Declared {
 }
 
 fn declare_leaf(name: &'static str, leaf: &mut Operand, position: &Position, columns: &mut Columns) -> Option<usize> {
-    with_context(|Context { builder, variables }| {
+    with_context(|Context { builder, variables, .. }| {
         if variables.by_address.contains_key(&address(leaf)) {
             return None;
         }
@@ -126,8 +126,15 @@ pub fn commit(binding: &mut impl Staged) {
     Visitor::run(binding, &mut commit_leaf);
 }
 
+/// Writes back a copy of `place` that was lent to a call, if the call changed it.
+pub fn update<T: Staged>(place: &mut T, before: T, after: T) {
+    if leaves(before) != leaves(after) {
+        *place = after;
+    }
+}
+
 fn commit_leaf(leaf: &mut Operand, _: &Position) {
-    with_context(|Context { builder, variables }| {
+    with_context(|Context { builder, variables, .. }| {
         if let Some(backing) = variables.by_address.get_mut(&address(leaf)).filter(|backing| backing.current != *leaf) {
             backing.store(builder, leaf, variables.now);
         }
@@ -142,7 +149,7 @@ pub fn refresh(since: Moment, binding: &mut impl Staged) {
 }
 
 fn refresh_leaf(since: Moment, leaf: &mut Operand) {
-    with_context(|Context { builder, variables }| {
+    with_context(|Context { builder, variables, .. }| {
         if let Some(backing) = variables.by_address.get_mut(&address(leaf)).filter(|backing| backing.changed >= since) {
             backing.reload(builder, leaf, variables.now);
         }

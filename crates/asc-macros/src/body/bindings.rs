@@ -36,6 +36,12 @@ pub fn is_constant_name(name: &Ident) -> bool {
     name.contains(char::is_uppercase) && !name.contains(char::is_lowercase)
 }
 
+/// Which macro expansion a name comes from. Variables from different ones do not shadow each other, and stable Rust
+/// shows that only in a span's debug form, `#7 bytes(1..2)`.
+fn hygiene(name: &Ident) -> Option<String> {
+    format!("{:?}", name.span()).split_once(" bytes").map(|(context, _)| context.to_owned())
+}
+
 fn bound_names(pattern: &Pat) -> Vec<&PatIdent> {
     struct Collector<'a>(Vec<&'a PatIdent>);
     impl<'a> Visit<'a> for Collector<'a> {
@@ -53,8 +59,10 @@ impl Stager {
     /// The position in `scope` of the variable that `expr` names, if it can change.
     pub(super) fn changeable(&self, expr: &Expr) -> Option<usize> {
         let Expr::Path(path) = bare(expr) else { return None };
-        let name = path.path.get_ident()?.unraw();
-        let position = self.scope.iter().rposition(|binding| binding.name.unraw() == name)?;
+        let name = path.path.get_ident()?;
+        let mut namesakes = (0..self.scope.len()).rev().filter(|&at| self.scope[at].name.unraw() == name.unraw());
+        let innermost = namesakes.clone().next()?;
+        let position = namesakes.find(|&at| hygiene(&self.scope[at].name) == hygiene(name)).unwrap_or(innermost);
         (self.scope[position].kind != Kind::Fixed).then_some(position)
     }
 

@@ -64,10 +64,10 @@ impl Stager {
     }
 
     /// Leaves the Rust block of the current path.
-    pub(super) fn leave_path(&self) -> TokenStream {
+    pub(super) fn leave_path(&self, span: Span) -> TokenStream {
         match self.paths.last() {
             Some(label) => quote!(break #label),
-            None => quote!(::core::compile_error!("a launch contract cannot jump or panic")),
+            None => quote_spanned!(span=> ::core::compile_error!("a launch contract cannot jump or panic")),
         }
     }
 
@@ -98,7 +98,7 @@ impl Stager {
         let then = self.path_to(span, &recorder, then);
         let otherwise = self.path_to(span, &recorder, otherwise);
         let diverges = then.diverges && otherwise.diverges;
-        let (ty, end) = if diverges { (quote!(()), self.leave_path()) } else { (quote!(_), quote!(#result)) };
+        let (ty, end) = if diverges { (quote!(()), self.leave_path(span)) } else { (quote!(_), quote!(#result)) };
         let (then, otherwise, refresh) = (then.tokens, otherwise.tokens, self.refresh(span, &recorder, start));
         let tokens = quote_spanned!(span=> ({
             let mut #recorder = #stage::Branch::<#ty>::new(#condition);
@@ -155,13 +155,14 @@ impl Stager {
     }
 
     /// A block that `break` or `return` can leave early.
-    fn escapable(&mut self, label: &Option<Label>, block: &Block, constructor: TokenStream) -> TokenStream {
+    fn escapable(&mut self, label: &Option<Label>, block: &Block, constructor: &str) -> TokenStream {
         let span = block.span();
+        let constructor = Ident::new(constructor, span);
         let (stage, recorder, result, start) =
             (self.stage(span), self.temporary(span), self.temporary(span), self.touched.len());
         let (path, is_left) = self.targeted(span, label, false, &recorder, |stager| stager.block_path(block));
         let never_ends = label.is_some() && path.diverges && !is_left;
-        let (ty, end) = if never_ends { (quote!(()), self.leave_path()) } else { (quote!(_), quote!(#result)) };
+        let (ty, end) = if never_ends { (quote!(()), self.leave_path(span)) } else { (quote!(_), quote!(#result)) };
         let (body, refresh) = (path.tokens, self.refresh(span, &recorder, start));
         quote_spanned!(span=> {
             let mut #recorder = #stage::Escapable::<#ty>::#constructor();
@@ -173,16 +174,14 @@ impl Stager {
     }
 
     pub fn function_body(&mut self, block: &Block, is_kernel: bool) -> TokenStream {
-        let (stage, body) = (
-            self.stage(Span::call_site()),
-            self.escapable(&None, block, if is_kernel { quote!(kernel) } else { quote!(block) }),
-        );
-        quote!(#[allow(unused_imports)] use #stage::{Indexed as _, IndexedMut as _}; #body)
+        let (stage, body) =
+            (self.stage(Span::call_site()), self.escapable(&None, block, if is_kernel { "kernel" } else { "block" }));
+        quote!(#[allow(unused_imports)] use #stage::{Array as _, Indexed as _, IndexedMut as _}; #body)
     }
 
     pub(super) fn labelled_block(&mut self, block: &ExprBlock) -> TokenStream {
         let tokens = if block.label.is_some() {
-            self.escapable(&block.label, &block.block, quote!(block))
+            self.escapable(&block.label, &block.block, "block")
         } else {
             self.block(&block.block)
         };
@@ -227,7 +226,7 @@ impl Stager {
             Path { tokens: quote!({ #test #body }), diverges: false }
         });
         let never_ends = condition.is_none() && !is_left;
-        let (ty, end) = if never_ends { (quote!(()), self.leave_path()) } else { (quote!(_), quote!(#result)) };
+        let (ty, end) = if never_ends { (quote!(()), self.leave_path(span)) } else { (quote!(_), quote!(#result)) };
         let (body, refresh) = (path.tokens, self.refresh(span, &recorder, start));
         quote_spanned!(span=> ({
             let mut #recorder = #stage::Loop::<#ty>::open();
@@ -265,7 +264,7 @@ impl Stager {
                 quote_spanned!(span=> let #temporary = #value; #recorder.leave(#temporary);)
             }
         };
-        let leave = self.leave_path();
+        let leave = self.leave_path(span);
         quote_spanned!(span=> ({ #record #leave }))
     }
 }

@@ -9,11 +9,12 @@ use super::bindings::{Kind, is_constant_name};
 use super::{Stager, bare};
 use crate::types::{BUILT_IN, plain_name};
 
-/// Whether `expr` is a number, perhaps negated or inverted, whose type a cast then settles.
+/// Whether `expr` is made of literals alone. It is then left to rustc, which refuses an overflow such as `1 << 40`.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
         Expr::Lit(literal) => matches!(literal.lit, Lit::Int(_) | Lit::Float(_) | Lit::Bool(_) | Lit::Byte(_)),
         Expr::Unary(unary) => !matches!(unary.op, UnOp::Deref(_)) && is_literal(&unary.expr),
+        Expr::Binary(binary) => is_literal(&binary.left) && is_literal(&binary.right),
         _ => false,
     }
 }
@@ -57,7 +58,7 @@ impl Stager {
             }
             Expr::Repeat(repeat) => {
                 let (elem, len) = (self.expr(&repeat.expr), &repeat.len);
-                quote_spanned!(span=> [#elem; #len])
+                quote_spanned!(span=> #stage::repeat::<_, { #len }>(#elem))
             }
             Expr::Struct(literal) => self.struct_literal(literal),
             Expr::Macro(call) => self.macro_call(&call.mac),

@@ -68,17 +68,24 @@ impl Message {
 
 /// The expression as the author wrote it, on one line.
 fn source_text(expr: &Expr) -> String {
-    let tokens = expr.to_token_stream();
-    let text = tokens.to_string();
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
+    let (mut text, mut after_prefix) = (String::new(), true);
+    for word in expr.to_token_stream().to_string().split_whitespace() {
+        // Printed tokens have a space after a prefix operator, as in `- 1`.
+        let expects_operand = !text.ends_with(|last: char| last.is_alphanumeric() || "_.)]}".contains(last));
+        text.extend([if after_prefix { "" } else { " " }, word]);
+        after_prefix = word
+            .strip_suffix(['-', '!', '*', '&'])
+            .is_some_and(|before| if before.is_empty() { expects_operand } else { before.ends_with(['(', '[']) });
+    }
+    let text = text.replace(" :: ", "::");
+    let mut parts = text.split("::< ");
+    let head = parts.next().unwrap_or_default().to_owned();
+    parts.fold(head, |text, arguments| text + "::<" + &arguments.replacen(" > (", ">(", 1))
 }
 
 impl Stager {
     pub(super) fn macro_call(&mut self, call: &Macro) -> TokenStream {
-        self.known_macro(call).unwrap_or_else(|error| {
-            self.errors.push(error);
-            quote!(::core::unreachable!())
-        })
+        self.known_macro(call).unwrap_or_else(|error| self.record(error))
     }
 
     fn known_macro(&mut self, call: &Macro) -> syn::Result<TokenStream> {
@@ -157,7 +164,7 @@ impl Stager {
     }
 
     fn panic(&mut self, span: Span, message: &Message) -> TokenStream {
-        let (record, leave) = (self.output(span, "panic", message), self.leave_path());
+        let (record, leave) = (self.output(span, "panic", message), self.leave_path(span));
         quote_spanned!(span=> ({ #record; #leave }))
     }
 

@@ -67,10 +67,16 @@ impl Stager {
         format_ident!("_staged{}", self.names_given, span = Span::mixed_site().located_at(span))
     }
 
-    /// Records an error, and gives an expression of any type so that the rest can still be checked.
     fn reject(&mut self, tokens: impl ToTokens, message: &str) -> TokenStream {
-        self.errors.push(syn::Error::new_spanned(tokens, message));
-        quote!(::core::unreachable!())
+        self.record(syn::Error::new_spanned(tokens, message))
+    }
+
+    /// Records an error, and gives it as an expression too, so that rustc checks the rest and reports nothing that
+    /// follows from it. rustc shows the two copies once.
+    fn record(&mut self, error: syn::Error) -> TokenStream {
+        let tokens = error.to_compile_error();
+        self.errors.push(error);
+        quote!((#tokens))
     }
 
     fn block(&mut self, block: &Block) -> TokenStream {

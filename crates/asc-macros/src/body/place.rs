@@ -187,8 +187,20 @@ impl Stager {
         let (span, method, turbofish) = (call.span(), &call.method, &call.turbofish);
         let mut changes = Changes::default();
         // The method may take `&mut self`; only rustc knows. A commit costs nothing if it did not.
-        let (before, place) = self.changed_place(&call.receiver, &mut changes);
+        let (mut before, mut place) = self.changed_place(&call.receiver, &mut changes);
+        let (root, start) = (changes.roots.first().copied(), self.touched.len());
         let args: Vec<_> = call.args.iter().map(|arg| self.argument(arg, &mut changes)).collect();
+        // In `s.push(s.len())` the argument commits `s`, which it cannot while `s` is lent. So the method gets a copy.
+        if let Some(root) = root.filter(|root| self.touched[start..].contains(root)) {
+            if self.changeable(&call.receiver).is_some() && self.scope[root].kind == Kind::Borrowed {
+                place = quote_spanned!(span=> *#place);
+            }
+            let (stage, old, copy) = (self.stage(span), self.temporary(span), self.temporary(span));
+            changes.declarations.extend(quote!(let #old; #[allow(unused_mut)] let mut #copy;));
+            before.extend(quote_spanned!(span=> #old = #place; #copy = #old;));
+            changes.write_backs.push(quote_spanned!(span=> #stage::update(&mut #place, #old, #copy);));
+            place = copy.into_token_stream();
+        }
         let mut invocation = quote_spanned!(method.span()=> #place.#method #turbofish(#(#args),*));
         if !before.is_empty() {
             invocation = quote_spanned!(span=> { #before #invocation });
