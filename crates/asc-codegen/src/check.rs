@@ -107,7 +107,10 @@ impl Checker<'_> {
             })
             .collect();
         for (position, memory, footprint) in &views {
-            let subject = || format!("the `{}` of `{}`", spec.params[*position].name, spec.name);
+            let subject = || match call.opcode {
+                Opcode::GetLocal | Opcode::SetLocal | Opcode::GetGlobal | Opcode::SetGlobal => "this element".into(),
+                _ => format!("the `{}` of `{}`", spec.params[*position].name, spec.name),
+            };
             let is_counted = call.opcode != Opcode::MrgSort || *position > 0 || queues() == 4;
             let beyond = || self.beyond(&subject, footprint).filter(|_| is_counted && self.is_whole);
             self.report(inst, self.misaligned(&subject, call, memory, footprint).or_else(beyond));

@@ -34,6 +34,11 @@ fn converted(dtype: Dtype, value: &str) -> Expr {
     atom(format!("static_cast<{}>({value})", scalar_type(dtype)))
 }
 
+/// Whether C++ computes it in `int`.
+fn is_narrow(dtype: Dtype) -> bool {
+    dtype.size() < 4 && dtype != Dtype::Bool && !dtype.is_float()
+}
+
 impl Expr {
     fn at_least(self, binding: Binding) -> String {
         if self.binding >= binding { self.text } else { format!("({})", self.text) }
@@ -107,6 +112,22 @@ impl Emitter<'_> {
         }
     }
 
+    /// An operand where a narrow integer may as well be the `int` that C++ computes it in.
+    pub(super) fn promoted(&mut self, operand: Operand) -> Expr {
+        use ScalarOp::*;
+        let dtype = self.kernel.type_of(operand).dtype();
+        match operand.as_value().and_then(|value| self.plan.inlined(value)) {
+            Some(Inst { op: Op::Scalar(op), args, .. })
+                if is_narrow(dtype)
+                    && (matches!(op, And | Or | Xor | Shr | Div | Rem)
+                        || self.ranges.exact(*op, args, dtype).is_some_and(|range| range.fits(dtype))) =>
+            {
+                self.scalar(*op, args, dtype, false)
+            }
+            _ => self.loose(operand),
+        }
+    }
+
     fn literal(&mut self, scalar: Scalar) -> Expr {
         let dtype = scalar.dtype();
         let number =
@@ -134,7 +155,7 @@ impl Emitter<'_> {
     pub(super) fn expression(&mut self, inst: &Inst) -> Expr {
         let ty = self.kernel.values[inst.results[0]].ty;
         match inst.op {
-            Op::Scalar(op) => self.scalar(op, &inst.args, ty.dtype()),
+            Op::Scalar(op) => self.scalar(op, &inst.args, ty.dtype(), true),
             Op::Select => {
                 let [condition, a, b] = [0, 1, 2].map(|position| inst.args[position]);
                 let is_wide = ty.dtype().size() >= 4;
@@ -188,14 +209,14 @@ impl Emitter<'_> {
         atom(format!("{}{explicit}({})", self.helper(helper), args.join(", ")))
     }
 
-    fn scalar(&mut self, op: ScalarOp, args: &[Operand], dtype: Dtype) -> Expr {
+    /// Unless `is_exact`, a narrow result may be left as an `int`.
+    fn scalar(&mut self, op: ScalarOp, args: &[Operand], dtype: Dtype, is_exact: bool) -> Expr {
         use ScalarOp::*;
         let (a, b) = (args[0], args[args.len() - 1]);
         let from = self.kernel.type_of(a).dtype();
-        // C++ computes a narrow type in `int`, and leaves signed overflow undefined.
-        let is_narrow = dtype.size() < 4 && dtype != Dtype::Bool;
-        let narrowed = |expr: Expr| if is_narrow { converted(dtype, &expr.text) } else { expr };
-        let computed_in = if is_narrow { Dtype::I32 } else { dtype };
+        let narrowed = |expr: Expr| if is_exact && is_narrow(dtype) { converted(dtype, &expr.text) } else { expr };
+        let computed_in = if is_narrow(dtype) { Dtype::I32 } else { dtype };
+        // C++ leaves signed overflow undefined.
         let overflows =
             computed_in.is_signed() && !self.ranges.exact(op, args, dtype).is_some_and(|range| range.fits(computed_in));
         let symbol = match op {
@@ -239,7 +260,7 @@ impl Emitter<'_> {
             Gt => ">",
             Ge => ">=",
         };
-        let (left, right) = self.pair(a, b);
+        let (left, right) = if is_narrow(from) { (self.promoted(a), self.promoted(b)) } else { self.pair(a, b) };
         // `!a == b` is a classic slip, which compilers warn of.
         let left = if left.text.starts_with('!') && !matches!(symbol, "&&" | "||") {
             atom(format!("({})", left.text))
@@ -268,7 +289,7 @@ impl Emitter<'_> {
             let (helper, value) = (self.helper(Helper::WrappingShl), self.loose(value));
             return atom(format!("{helper}<{}>({}, {})", scalar_type(dtype), value.text, amount.text));
         }
-        let value = if dtype.size() < 4 { self.loose(value) } else { self.exact(value) };
+        let value = if is_narrow(dtype) { self.promoted(value) } else { self.exact(value) };
         narrowed(infix(value, if op == ScalarOp::Shl { "<<" } else { ">>" }, amount))
     }
 
@@ -287,10 +308,10 @@ impl Emitter<'_> {
 
     /// The scalar unit converts floats only to and from `float` and signed integers.
     pub(super) fn cast(&mut self, operand: Operand, from: Dtype, to: Dtype) -> Expr {
-        let value = self.exact(operand);
         if !from.is_float() && !to.is_float() {
-            return converted(to, &value.text);
+            return converted(to, &self.promoted(operand).text);
         }
+        let value = self.exact(operand);
         let float = match from {
             Dtype::F32 => value,
             Dtype::BF16 => atom(format!("{}({})", self.helper(Helper::Bfloat16ToFloat), value.text)),
@@ -317,7 +338,7 @@ impl Emitter<'_> {
             Some((&Op::Scalar(test), args))
                 if !self.kernel.type_of(args[0]).dtype().is_float() && test.opposite().is_some() =>
             {
-                self.scalar(test.opposite().unwrap_or(test), args, Dtype::Bool)
+                self.scalar(test.opposite().unwrap_or(test), args, Dtype::Bool, true)
             }
             _ => prefix('!', self.exact(condition)),
         }

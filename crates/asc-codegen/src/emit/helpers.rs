@@ -122,7 +122,13 @@ template <typename To, typename From> __aicore__ inline GlobalTensor<To> Reinter
 pub fn write(out: &mut String, helpers: &BTreeSet<Helper>) {
     if !helpers.is_empty() {
         out.push_str("// Operations with their Rust meaning.\nnamespace rs {\n");
-        out.extend(helpers.iter().map(|helper| helper.source() + "\n"));
+        let mut follows_one_line = true;
+        for (position, source) in helpers.iter().map(|helper| helper.source()).enumerate() {
+            let is_one_line = !source.contains('\n');
+            let gap = if position == 0 || (is_one_line && follows_one_line) { "" } else { "\n" };
+            out.extend([gap, &source, "\n"]);
+            follows_one_line = is_one_line;
+        }
         out.push_str("}  // namespace rs\n\n");
     }
 }

@@ -142,19 +142,23 @@ impl<'a> Emitter<'a> {
     }
 
     fn store(&mut self, var: Var, inst: &Inst) {
-        let (target, value) = (self.element(var, inst.args.get(1)), self.loose(inst.args[0]).text);
+        let (target, value) = (self.element(var, inst.args.get(1)), self.promoted(inst.args[0]).text);
         // `x = x + y` reads better as `x += y`, where the operator is the outermost one.
         let operation = inst.args[0]
             .as_value()
             .and_then(|value| self.plan.inlined(value))
             .filter(|operation| operation.args.len() == 2);
         let compound = operation.filter(|operation| matches!(operation.op, Op::Scalar(_))).and_then(|operation| {
-            let (symbol, _) = value.strip_prefix(&target)?.strip_prefix(' ')?.split_once(' ')?;
-            let is_plain = ["+", "-", "*", "/", "%", "&", "|", "^"].contains(&symbol)
-                && self.exact(operation.args[0]).text == target;
-            is_plain.then(|| format!("{target} {symbol}= {};", self.loose(operation.args[1]).text))
+            let (symbol, rest) = value.strip_prefix(&target)?.strip_prefix(' ')?.split_once(' ')?;
+            let right = match symbol {
+                "<<" | ">>" => rest.to_owned(),
+                "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" => self.promoted(operation.args[1]).text,
+                _ => return None,
+            };
+            (self.exact(operation.args[0]).text == target).then(|| format!("{target} {symbol}= {right};"))
         });
-        if target != value {
+        // An element at a run-time index is assigned even to itself, or nothing might use the index.
+        if target != value || inst.args.get(1).is_some_and(|index| index.as_value().is_some()) {
             self.text.line(&compound.unwrap_or_else(|| format!("{target} = {value};")));
         }
     }
