@@ -1,0 +1,204 @@
+//! Writes seeded random scalar programs, which `tests/language/random.rs` runs as plain Rust and as kernels.
+//!
+//! A program never panics and always ends: arithmetic wraps, divisors and indices are masked, and loops are counted.
+
+use std::fmt::Write;
+use std::path::Path;
+
+const KERNELS: usize = 3;
+const PROGRAMS_PER_KERNEL: usize = 6;
+const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    println!("cargo::rerun-if-env-changed=ASC_PROGRAM_SEED");
+    let seed = std::env::var("ASC_PROGRAM_SEED").map_or(1, |seed| seed.parse().expect("the seed is a number"));
+    let mut writer = Writer { state: seed, variables: Vec::new(), loops: Vec::new(), names: 0 };
+    let mut source = String::new();
+    for kernel in 0..KERNELS {
+        let calls: String = (0..PROGRAMS_PER_KERNEL).map(|program| format!("program{program}(a, b), ")).collect();
+        _ = writeln!(source, "same_as_rust! {{ seed{seed}_{kernel}(a: i64, b: i64) in VALUES; [{calls}]");
+        source += "fn exchange<T: Value>(place: &mut T, new: T, really: bool) -> T {
+            if !really { return new; } let old = *place; *place = new; old }\n";
+        source.extend((0..PROGRAMS_PER_KERNEL).map(|program| writer.program(program)));
+        source += "}\n";
+    }
+    let out = std::env::var_os("OUT_DIR").expect("cargo sets it");
+    std::fs::write(Path::new(&out).join("random_programs.rs"), source).expect("the build folder is writable");
+}
+
+struct Writer {
+    state: u64,
+    /// The `mut` variables in scope, with their types.
+    variables: Vec<(String, &'static str)>,
+    /// The labels of the enclosing loops.
+    loops: Vec<String>,
+    names: usize,
+}
+
+impl Writer {
+    /// SplitMix64, so that a seed means the same programs for good.
+    fn below(&mut self, end: usize) -> usize {
+        self.state = self.state.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        ((mixed ^ (mixed >> 27)).wrapping_mul(0x94D0_49BB_1331_11EB) >> 33) as usize % end
+    }
+
+    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+        choices[self.below(choices.len())].clone()
+    }
+
+    fn fresh(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    fn variable(&mut self) -> (String, &'static str) {
+        self.pick(&self.variables.clone())
+    }
+
+    fn program(&mut self, number: usize) -> String {
+        let mut body = "let mut hash = 0i64; let mut table = [a as i32, 1, b as i32, 3];\n".to_owned();
+        self.variables.clear();
+        for first in ["a", "b", "(a ^ b)", "7"] {
+            let (name, ty) = (self.fresh("v"), self.pick(&INTEGERS));
+            _ = writeln!(body, "let mut {name} = {first} as {ty};");
+            self.variables.push((name, ty));
+        }
+        body.extend((0..7).map(|_| self.statement(3)));
+        let names = self.variables.iter().map(|(name, _)| name.clone());
+        body.extend(names.chain((0..4).map(|at| format!("table[{at}]"))).map(|value| observe(&value)));
+        format!("fn program{number}(a: i64, b: i64) -> i64 {{\n{body} hash }}\n")
+    }
+
+    fn block(&mut self, depth: usize) -> String {
+        let outer = self.variables.len();
+        let statements: String = (0..1 + self.below(3)).map(|_| self.statement(depth)).collect();
+        self.variables.truncate(outer);
+        statements
+    }
+
+    fn statement(&mut self, depth: usize) -> String {
+        let (name, ty) = self.variable();
+        match self.below(if depth == 0 { 8 } else { 15 }) {
+            0 => {
+                let ty = self.pick(&INTEGERS);
+                let value = self.integer(ty, 2);
+                let name = if self.below(3) == 0 { name } else { self.fresh("v") };
+                self.declare(name, ty, &value)
+            }
+            1 => format!("{name} = {};\n", self.integer(ty, 3)),
+            2 => format!("{name} {}= {};\n", self.pick(&["^", "|", "&"]), self.integer(ty, 2)),
+            3 => format!("{} {}= {};\n", self.element(1), self.pick(&["", "^"]), self.integer("i32", 1)),
+            4 => observe(&self.integer(ty, 2)),
+            5 => {
+                let (other, other_ty) = self.variable();
+                format!("({name}, {other}) = ({other} as {ty}, {name} as {other_ty});\n")
+            }
+            6 | 7 => format!("if {} {{ {} {} }}\n", self.condition(1), observe(&name), self.jump()),
+            8 => format!("if {} {{ {} }}\n", self.condition(2), self.block(depth - 1)),
+            9 => format!(
+                "if {} {{ {} }} else {{ {} }}\n",
+                self.condition(1),
+                self.block(depth - 1),
+                self.block(depth - 1)
+            ),
+            10 => {
+                let [first, second] = [(); 2].map(|()| self.block(depth - 1));
+                let (guard, jump) = (self.condition(0), self.jump());
+                format!(
+                    "match {name} & 7 {{ 0 | 5 => {{ {first} }} 1..=3 if {guard} => {{ {second} }} 6 => {{ {jump} }} _ => {{}} }}\n"
+                )
+            }
+            _ => self.repetition(depth - 1),
+        }
+    }
+
+    /// A name is only shadowed at its own type, since the outer variable comes back when the block ends.
+    fn declare(&mut self, name: String, ty: &'static str, value: &str) -> String {
+        let ty = self.variables.iter().find(|(other, _)| *other == name).map_or(ty, |&(_, ty)| ty);
+        self.variables.push((name.clone(), ty));
+        format!("let mut {name} = {value} as {ty};\n")
+    }
+
+    fn jump(&mut self) -> String {
+        if self.loops.is_empty() || self.below(8) == 0 {
+            // A return that is often taken would hide the rest of the program.
+            return format!("if hash % 5 == 1 {{ return hash ^ {}; }}", self.integer("i64", 0));
+        }
+        format!("{} {};", self.pick(&["break", "continue"]), self.pick(&self.loops.clone()))
+    }
+
+    fn repetition(&mut self, depth: usize) -> String {
+        let (label, counter, ty) = (self.fresh("'l"), self.fresh("i"), self.pick(&INTEGERS));
+        let (start, end, condition) = (self.integer(ty, 0), self.integer(ty, 1), self.condition(1));
+        self.loops.push(label.clone());
+        let body = observe(&counter) + &self.block(depth);
+        self.loops.pop();
+        let (limits, adaptor) = (self.pick(&["..", "..="]), self.pick(&["", "", ".rev()", ".step_by(2)"]));
+        match self.below(5) {
+            0 => format!(
+                "let mut {counter} = 0; {label}: while {counter} < 3 && {condition} {{ {counter} += 1; {body} }}\n"
+            ),
+            1 => format!(
+                "let mut {counter} = 0; {label}: loop {{ {counter} += 1; if {counter} > 3 {{ break; }} {body} }}\n"
+            ),
+            2 => format!("{label}: for {counter} in 0..{} {{ {body} }}\n", 1 + self.below(3)),
+            _ => format!("{label}: for {counter} in (({start} & 1){limits}({end} & 3)){adaptor} {{ {body} }}\n"),
+        }
+    }
+
+    fn element(&mut self, depth: usize) -> String {
+        format!("table[({} & 3) as usize]", self.integer("u8", depth))
+    }
+
+    fn integer(&mut self, ty: &'static str, depth: usize) -> String {
+        if depth == 0 {
+            return match self.below(8) {
+                0 => format!("{ty}::{}", self.pick(&["MIN", "MAX"])),
+                1 | 2 => format!("{}{ty}", self.pick(&[0, 1, 2, 3, 8, 100])),
+                _ => match self.variable() {
+                    (name, own) if own == ty => name,
+                    (name, _) => format!("({name} as {ty})"),
+                },
+            };
+        }
+        let (other, shallower) = (self.pick(&INTEGERS), self.below(depth));
+        let (a, b) = (self.integer(ty, depth - 1), self.integer(ty, shallower));
+        match self.below(14) {
+            0..=2 => format!("{a}.wrapping_{}({b})", self.pick(&["add", "sub", "mul"])),
+            3 => format!("{a}.{}({b})", self.pick(&["min", "max", "saturating_add", "saturating_sub"])),
+            4 => format!("({a} {} {b})", self.pick(&["&", "|", "^"])),
+            5 => format!("({a} {} (({b} & 15) + 1))", self.pick(&["/", "%"])),
+            6 => format!("{a}.{}({b} as u32)", self.pick(&["wrapping_shl", "wrapping_shr", "rotate_left"])),
+            7 => format!("({} as {ty})", self.integer(other, depth)),
+            8 => format!("(if {} {{ {a} }} else {{ {b} }})", self.condition(depth - 1)),
+            9 => format!("({} as {ty})", self.element(depth - 1)),
+            10 => format!("({{ {} {a} }})", self.block(0)),
+            11 => {
+                let ((name, own), really) = (self.variable(), self.condition(0));
+                format!("({{ let new = ({a} as {own}, {really}); exchange(&mut {name}, new.0, new.1) }} as {ty})")
+            }
+            12 => format!("(({a} as f32 {} {b} as f32) as {ty})", self.pick(&["+", "*", "/"])),
+            _ => format!("(!{a}.{}() as {ty})", self.pick(&["count_ones", "leading_zeros", "wrapping_neg"])),
+        }
+    }
+
+    fn condition(&mut self, depth: usize) -> String {
+        let (name, ty) = self.variable();
+        match self.below(if depth == 0 { 2 } else { 5 }) {
+            0 => format!("({name} & {} == 0)", self.pick(&[1, 2, 4])),
+            1 | 2 => {
+                let test = self.pick(&["<", "<=", "==", "!=", ">", ">="]);
+                format!("({} {test} {})", self.integer(ty, depth), self.integer(ty, 0))
+            }
+            3 => format!("!{}", self.condition(depth - 1)),
+            _ => format!("({} {} {})", self.condition(depth - 1), self.pick(&["&&", "||", "^"]), self.condition(depth)),
+        }
+    }
+}
+
+/// A statement that makes the result depend on `value`.
+fn observe(value: &str) -> String {
+    format!("hash = hash.wrapping_mul(31).wrapping_add({value} as i64);\n")
+}

@@ -1,0 +1,16 @@
+//! Tests of the kernel language. Each kernel runs both as IR and as C++, and expected values come from plain Rust.
+
+#[macro_use]
+mod harness;
+
+mod casts;
+mod control;
+mod diagnostics;
+mod instructions;
+mod numbers;
+mod random;
+mod snapshots;
+mod text;
+mod tiles;
+mod values;
+mod vendor;
