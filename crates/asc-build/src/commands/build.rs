@@ -41,39 +41,36 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     args.kernel.as_ref().map_or(Ok(()), |name| package.narrow_to(name))?;
     let built = compile_each(std::mem::take(&mut package.kernels))
         .map_err(|errors| Failure::from(errors).within(&package.workspace))?;
+    let (with_barrier, plain): (Vec<_>, Vec<_>) =
+        built.iter().map(|built| &built.kernel).partition(|kernel| kernel.syncs_cores());
+    if let Some(kernel) = with_barrier.first().filter(|_| wants(Emit::Obj)) {
+        return Err(Failure::Fault(format!("{}; build its C++ in a CANN project instead", why_no_object(kernel))));
+    }
 
     let dir = args.out_dir.as_ref().unwrap_or(&package.out_dir);
     let path = |kernel: &Kernel, extension: &str| dir.join(format!("{}.{extension}", kernel.name));
-    let (mut staging, mut written) = (Staging::default(), Vec::new());
+    let (mut staging, mut written, mut outdated) = (Staging::default(), Vec::new(), Vec::new());
     for Built { kernel, cpp, .. } in &built {
         let ir = wants(Emit::Ir).then(|| (path(kernel, "ir"), kernel.to_string()));
         // The device compiler's messages point into the C++, so that is kept whenever it runs.
         let cpp =
             (args.emit.is_empty() || wants(Emit::Cpp) || wants(Emit::Obj)).then(|| (path(kernel, "cpp"), cpp.clone()));
+        // An object that was built from other text would pass for this kernel's.
+        let changed = cpp.as_ref().filter(|(path, text)| std::fs::read_to_string(path).is_ok_and(|old| old != *text));
+        outdated.extend(changed.map(|_| path(kernel, "o")));
         for (path, text) in ir.into_iter().chain(cpp) {
             staging.add_bytes(&path, text.as_bytes())?;
             written.push(path);
         }
     }
     staging.commit()?;
+    outdated.iter().for_each(|object| _ = std::fs::remove_file(object));
     if let Some(cann) = &cann {
-        let (with_barrier, plain): (Vec<_>, Vec<_>) =
-            built.iter().map(|built| &built.kernel).partition(|kernel| kernel.syncs_cores());
-        written.extend(build_objects(
-            cann,
-            &plain.iter().map(|kernel| path(kernel, "cpp")).collect::<Vec<_>>(),
-            console,
-        )?);
-        for kernel in with_barrier {
-            let reason = format!(
-                "`{}` calls `sync_all`, which needs the set-up that only the vendor's own launch code does",
-                kernel.name
-            );
-            if wants(Emit::Obj) {
-                return Err(Failure::Fault(format!("{reason}; build its C++ in a CANN project instead")));
-            }
-            console.status("Skipped", format!("an object: {reason}"));
-        }
+        let sources: Vec<_> = plain.iter().map(|kernel| path(kernel, "cpp")).collect();
+        written.extend(build_objects(cann, &sources, console)?);
+        with_barrier
+            .iter()
+            .for_each(|kernel| console.status("Skipped", format!("an object: {}", why_no_object(kernel))));
     }
     written.iter().for_each(|path| console.status("Wrote", shown(path)));
     let made = match cann {
@@ -84,6 +81,10 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     console.status("Built", format!("{} in `{}`: {made}", counted(built.len()), package.name));
     let describe = |built: &Built| json!({ "name": built.kernel.name, "compile_seconds": built.seconds, "ub_bytes": built.kernel.ub_bytes() });
     console.report(json!({ "kernels": built.iter().map(describe).collect::<Vec<_>>() }))
+}
+
+fn why_no_object(kernel: &Kernel) -> String {
+    format!("`{}` calls `sync_all`, which needs the set-up that only the vendor's own launch code does", kernel.name)
 }
 
 fn compile_each(kernels: Vec<Kernel>) -> std::result::Result<Vec<Built>, Diagnostics> {
@@ -101,7 +102,9 @@ fn compile_each(kernels: Vec<Kernel>) -> std::result::Result<Vec<Built>, Diagnos
 fn build_objects(cann: &Cann, sources: &[PathBuf], console: Console) -> Result<Vec<PathBuf>> {
     let object_of = |source: &Path| source.with_extension("o");
     let results: Vec<_> = sources.par_iter().map(|source| cann.build_object(source)).collect();
-    let failures: Vec<_> = results.iter().filter_map(|result| result.as_ref().err().map(ToString::to_string)).collect();
+    let mut failures: Vec<_> =
+        results.iter().filter_map(|result| result.as_ref().err().map(ToString::to_string)).collect();
+    failures.dedup();
     if !failures.is_empty() {
         sources.iter().for_each(|source| _ = std::fs::remove_file(object_of(source)));
         return Err(Failure::Fault(failures.join("\n")));
