@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use asc_ir::{Dtype, Role};
-use asc_runtime::{Device, ForeignArg, HostParam, Tensor, files, parse_dtype};
+use asc_runtime::{Device, ForeignArg, HostParam, Tensor, files};
 
 use super::launch::parse_scalar;
 use crate::failure::{Failure, Result};
@@ -57,7 +57,7 @@ fn tensor(device: &Device, name: &str, value: &str) -> Result<ForeignArg> {
     let (role, tensor) = match value.split_once(':') {
         Some(("inout", path)) => (Role::InOut, files::read(path.as_ref())?),
         Some((kind @ ("out" | "partial" | "work"), layout)) => {
-            let (dtype, shape) = parse_layout(layout).ok_or_else(|| {
+            let (dtype, shape) = files::parse_layout(layout).ok_or_else(|| {
                 Failure::Usage(format!("`{name}` must be as in `{kind}:float32[4,64]`, not `{value}`"))
             })?;
             match kind {
@@ -69,9 +69,4 @@ fn tensor(device: &Device, name: &str, value: &str) -> Result<ForeignArg> {
         _ => (Role::Input, files::read(value.as_ref())?),
     };
     Ok(ForeignArg::Tensor(name.to_owned(), role, tensor))
-}
-
-fn parse_layout(text: &str) -> Option<(Dtype, Vec<usize>)> {
-    let (dtype, dims) = text.strip_suffix(']')?.split_once('[')?;
-    Some((parse_dtype(dtype)?, dims.split_terminator(',').map(|dim| dim.trim().parse().ok()).collect::<Option<_>>()?))
 }

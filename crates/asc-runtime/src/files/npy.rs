@@ -1,67 +1,58 @@
-//! Tensors in NumPy's `.npy` format.
+//! NumPy's `.npy` format.
 
-use std::fs::File;
-use std::io::{self, BufReader, Read, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::io::{self, Read, Write};
 
 use asc_ir::Dtype;
 use npyz::{DType, Endianness, NpyHeader, Order, WriterBuilder};
 
-use crate::{Tensor, dtype_name};
+use super::invalid;
+use crate::Tensor;
 
 /// NumPy's codes for the element types, in the order of [`Dtype::ALL`]. `ml_dtypes` writes bfloat16 as two void bytes.
 const CODES: [&str; 13] = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8", "f2", "V2", "f4", "f8"];
 
-/// Why a file does not give a tensor.
-#[derive(Debug, thiserror::Error)]
-#[error("{}: {cause}", path.display())]
-pub struct FileError {
-    /// The file.
-    pub path: PathBuf,
-    /// What is wrong with it.
-    pub cause: io::Error,
-}
-
-fn invalid(message: impl Into<String>) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, message.into())
-}
-
-/// Reads an `.npy` file, in either byte order and either memory order.
-pub fn read(path: &Path) -> Result<Tensor, FileError> {
-    let read = || {
-        let file = File::open(path)?;
-        let size = file.metadata()?.len();
-        let mut reader = BufReader::new(file);
-        let header = read_header(&mut reader)?;
-        let remaining = size.saturating_sub(reader.stream_position()?);
-        read_elements(&header, reader, remaining)
-    };
-    read().map_err(|cause| FileError { path: path.to_owned(), cause })
-}
-
 /// NumPy's own reader refuses headers a tenth of this size.
-const MAX_HEADER_BYTES: u64 = 100_000;
+const MAX_HEADER_BYTES: usize = 100_000;
+const MAX_NESTING: i32 = 6;
 
-fn read_header(reader: &mut BufReader<impl Read>) -> io::Result<NpyHeader> {
-    use std::io::BufRead;
-    match *reader.fill_buf()? {
-        [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _, a, b, c, d, ..]
-            if u64::from(u32::from_le_bytes([a, b, c, d])) > MAX_HEADER_BYTES =>
-        {
-            return Err(invalid("its header claims an impossible length"));
-        }
-        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => {}
+/// Everything before the elements, once it is known that the parser can cope with it.
+fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(12).read_to_end(&mut bytes)?;
+    let len = match *bytes {
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ..] => 10 + usize::from(u16::from_le_bytes([a, b])),
+        [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _, a, b, c, d] => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
+        [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => 12,
         [] => return Err(invalid("the file is empty")),
         _ => return Err(invalid("this is not an .npy file; write one with `numpy.save`")),
+    };
+    if len > MAX_HEADER_BYTES {
+        return Err(invalid("its header claims an impossible length"));
     }
-    NpyHeader::from_reader(reader).map_err(|error| match error.kind() {
-        io::ErrorKind::UnexpectedEof => invalid("the file is truncated within its header"),
-        _ => invalid(format!("its header is damaged: {error}")),
-    })
+    reader.take(len.saturating_sub(12) as u64).read_to_end(&mut bytes)?;
+    if bytes.len() < len {
+        return Err(invalid("the file is truncated within its header"));
+    }
+    // The parser takes exponential time over nested brackets, and multiplies the dimensions unchecked.
+    let text = String::from_utf8_lossy(&bytes);
+    let steps = text.chars().map(|letter| i32::from("([{".contains(letter)) - i32::from(")]}".contains(letter)));
+    if steps.scan(0, |depth, step| Some(std::mem::replace(depth, *depth + step))).any(|depth| depth > MAX_NESTING) {
+        return Err(invalid("its header is damaged: its brackets nest too deeply"));
+    }
+    let shape = text.split_once("shape").map_or("", |(_, rest)| rest.split(')').next().unwrap_or(rest));
+    let mut dims = shape.split(|letter: char| !letter.is_ascii_digit()).filter_map(|dim| dim.parse::<u64>().ok());
+    match dims.try_fold(1u64, |product, dim| product.checked_mul(dim.max(1))) {
+        Some(_) => Ok(bytes),
+        None => Err(invalid("its header claims an impossible shape")),
+    }
 }
 
-/// `available` is how many bytes follow the header. It is checked first, so that no claim makes us allocate.
-fn read_elements(header: &NpyHeader, mut reader: impl Read, available: u64) -> io::Result<Tensor> {
+/// Reads a file of `size` bytes, in either byte order and either memory order.
+pub fn read(mut reader: impl Read, size: u64) -> io::Result<Tensor> {
+    let text = header_bytes(&mut reader)?;
+    let available = size.saturating_sub(text.len() as u64);
+    let header =
+        NpyHeader::from_reader(&text[..]).map_err(|error| invalid(format!("its header is damaged: {error}")))?;
     if header.uses_pickled_array() {
         return Err(invalid("it holds pickled Python objects, not numbers"));
     }
@@ -70,13 +61,7 @@ fn read_elements(header: &NpyHeader, mut reader: impl Read, available: u64) -> i
     let DType::Plain(ty) = header.dtype() else { return Err(unsupported()) };
     let dtype = Dtype::ALL[CODES.iter().position(|code| *code == &ty.to_string()[1..]).ok_or_else(unsupported)?];
     let shape: Vec<usize> = header.shape().iter().map(|&dim| dim as usize).collect();
-    let bytes = shape.iter().fold(dtype.size() as u128, |bytes, &dim| bytes.saturating_mul(dim as u128));
-    if bytes > available.into() {
-        let claim = format!("{} {shape:?} takes {bytes} bytes", dtype_name(dtype));
-        return Err(invalid(format!("the file is truncated: {claim}, but only {available} follow the header")));
-    }
-    let mut tensor = Tensor::zeros(dtype, &shape).map_err(io::Error::other)?;
-    reader.read_exact(tensor.bytes_mut())?;
+    let mut tensor = super::read_elements(dtype, &shape, reader, available)?;
     if ty.endianness() == Endianness::Big {
         tensor.bytes_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
