@@ -20,7 +20,7 @@ struct Site {
     Site(const char* file = __builtin_FILE(), uint32_t line = __builtin_LINE()) : file(file), line(line) {}
 };
 
-enum class Request : uint32_t { Instruction, Alloc, SetFlag, WaitFlag, Barrier, Print, Fault, Locate, Convert, Poll };
+enum class Request : uint32_t { Instruction, Alloc, SetFlag, WaitFlag, Barrier, Print, Fault, Locate, Poll };
 enum class Form : uint32_t { Count, Prefix, Bits };
 
 // Says whether the kernel may go on.
@@ -85,11 +85,22 @@ template <typename T> T from_bits(uint64_t bits)
     return value;
 }
 
-inline uint64_t convert(uint64_t bits, Dtype from, Dtype to)
+// These two do not ask the simulator, because a global `half` is initialised before there is a core.
+inline uint16_t to_half(float value)
 {
-    Arg arg{bits, 0};
-    ask(Request::Convert, uint32_t(from), uint32_t(to), 0, 0, &arg, 1, Site());
-    return arg.value;
+    const uint32_t sign = uint32_t(bits_of(value) >> 16) & 0x8000, size = uint32_t(bits_of(value)) & 0x7fffffff;
+    if (size > 0x7f800000) return uint16_t(sign | 0x7e00 | (size >> 13 & 0x3ff));
+    if (size >= 0x47800000) return uint16_t(sign | 0x7c00);
+    // The last bit of 0.5 is worth one subnormal half, so the addition does the rounding.
+    if (size < 0x38800000) return uint16_t(sign | (bits_of(from_bits<float>(size) + 0.5f) - bits_of(0.5f)));
+    return uint16_t(sign | (size - 0x38000000 + 0xfff + (size >> 13 & 1)) >> 13);
+}
+
+inline float from_half(uint16_t bits)
+{
+    const uint32_t sign = uint32_t(bits & 0x8000) << 16, size = uint32_t(bits & 0x7fff) << 13;
+    if (size >= 0x7c00 << 13) return from_bits<float>(sign | size | (size > 0x7c00 << 13 ? 0x7fc00000 : 0x7f800000));
+    return from_bits<float>(sign | bits_of(from_bits<float>(size) * 0x1p112f));
 }
 
 }  // namespace asc_host
@@ -99,11 +110,8 @@ struct half {
     uint16_t bits;
     half() = default;
     template <typename T, typename = decltype(T() * 1.0f)>
-    half(T value) : bits(uint16_t(asc_host::convert(asc_host::bits_of(float(value)), asc_host::Dtype::F32, asc_host::Dtype::F16))) {}
-    explicit operator float() const
-    {
-        return asc_host::from_bits<float>(asc_host::convert(bits, asc_host::Dtype::F16, asc_host::Dtype::F32));
-    }
+    half(T value) : bits(asc_host::to_half(float(value))) {}
+    explicit operator float() const { return asc_host::from_half(bits); }
 };
 
 struct bfloat16_t {

@@ -98,3 +98,16 @@ extern "C" __global__ __aicore__ void sorted(__gm__ float* input, __gm__ uint32_
     WaitFlag<HardEvent::V_MTE3>(id);
     DataCopy(y, positions, count);
 }
+
+const half LARGEST = 65504.0f;
+
+// Each value rounded to a `half`, and then a constant that is made before the kernel starts.
+extern "C" __global__ __aicore__ void rounded(__gm__ float* input, __gm__ float* output, uint32_t count)
+{
+    GlobalTensor<float> x, y;
+    x.SetGlobalBuffer(input);
+    y.SetGlobalBuffer(output);
+    for (uint32_t at = 0; at < count; ++at) y.SetValue(at, float(half(x.GetValue(at))));
+    y.SetValue(count, float(LARGEST));
+    DataCacheCleanAndInvalid<float, CacheLine::ENTIRE_DATA_CACHE>(y);
+}

@@ -94,6 +94,17 @@ fn the_sort_wrappers_sort_stably() {
 }
 
 #[test]
+fn halves_convert_as_in_rust() {
+    // Every exponent and every bit that a half keeps; then the cases just below, at and just above a tie.
+    let kept = (0..1 << 19).map(|high: u32| high << 13).filter(|bits| matches!(bits >> 23 & 0xff, 0 | 100..=144 | 255));
+    let x: Vec<_> = kept.flat_map(|bits| [0, 1, 0xfff, 0x1000, 0x1001].map(|low| f32::from_bits(bits | low))).collect();
+    let (kernel, device) = (load("kernels.cpp", "rounded"), Device::simulator().cores(1).sanitize(false));
+    let y = run(&device, &kernel, &[&x], (Role::Output, Dtype::F32, x.len() + 1), &[x.len()]).unwrap();
+    let expected: Vec<_> = x.iter().map(|&x| asc_kernel::f16::from_f32(x).to_f32()).chain([65504.0]).collect();
+    assert_eq!(y, Tensor::vector(&expected));
+}
+
+#[test]
 fn a_call_that_is_not_covered_is_named() {
     let error = Device::simulator().load_cpp(&fixture("uncovered.cpp"), "uncovered").err().unwrap().to_string();
     let headline = error.lines().next().unwrap();

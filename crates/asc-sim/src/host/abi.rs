@@ -2,7 +2,7 @@
 
 use std::ffi::{CStr, c_char, c_void};
 
-use asc_ir::{Call, Dtype, Event, Form, Opcode, Pipe, Role, Scalar};
+use asc_ir::{Call, Dtype, Event, Form, Opcode, Pipe, Role};
 
 use super::HostLibrary;
 use crate::core::Core;
@@ -26,7 +26,6 @@ pub enum Request {
     Fault,
     /// Turns a host pointer into a view of the tensor that it points into.
     Locate,
-    Convert,
     Poll,
 }
 
@@ -77,10 +76,6 @@ pub unsafe extern "C" fn perform(
         Request::Locate => locate(core, &mut args[0]).map(|()| None),
         Request::Print => {
             core.print(&text(args[0]));
-            Ok(None)
-        }
-        Request::Convert => {
-            args[0].value = Scalar::from_bits(Dtype::ALL[a], args[0].value).cast(Dtype::ALL[b]).bits();
             Ok(None)
         }
     };
