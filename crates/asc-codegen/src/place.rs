@@ -38,8 +38,8 @@ pub fn place(kernel: &mut Kernel, analysis: &Analysis, reuse: bool) -> Result<()
         Survey { kernel, analysis, lives: Vec::new(), indices: SecondaryMap::new(), loops: Vec::new(), position: 0 };
     survey.region(&kernel.body);
     let lives = survey.lives;
-    let (apart, roomy, tight): (fn(&Life) -> Span, fn(&Life) -> Span, fn(&Life) -> Span) =
-        (|_| Span { first: 0, last: u32::MAX }, |life| life.roomy_span, |life| life.span);
+    let [apart, roomy, tight]: [fn(&Life) -> Span; 3] =
+        [|_| Span { first: 0, last: u32::MAX }, |life| life.roomy_span, |life| life.span];
     let strategies = [
         (apart, false, false),
         (roomy, true, false),

@@ -5,7 +5,7 @@
 use std::panic::Location;
 
 use asc_ir::builder::Builder;
-use asc_ir::{Call, Dtype, Form, Inst, Kernel, Label, Op, Opcode, Operand, Region, Role, ScalarOp, Type, Var};
+use asc_ir::{Call, Dtype, Form, Inst, Kernel, Label, Op, Opcode, Operand, Region, Role, ScalarOp, Space, Type, Var};
 
 pub const CORES: u64 = 3;
 /// Elements of each tensor for one core.
@@ -23,6 +23,8 @@ const fn count(value: u64) -> Operand {
 struct Scope {
     tiles: Vec<Operand>,
     tile_vars: Vec<Var>,
+    /// Each of four tiles.
+    tile_arrays: Vec<Var>,
     elements: Vec<Operand>,
     element_vars: Vec<Var>,
     /// Numbers below 4.
@@ -58,7 +60,7 @@ pub fn generate(seed: u64) -> Kernel {
 }
 
 impl Generator {
-    const KINDS: [fn(&mut Self); 18] = [
+    const KINDS: [fn(&mut Self); 21] = [
         Self::new_tile,
         Self::load,
         Self::store,
@@ -70,6 +72,9 @@ impl Generator {
         Self::alias,
         Self::carry,
         Self::swap,
+        Self::use_array,
+        Self::round_trip,
+        Self::chunk_loop,
         Self::branch,
         Self::counted_loop,
         Self::open_loop,
@@ -325,6 +330,50 @@ impl Generator {
         let tiles = vars.map(|var| self.builder.load(var, None));
         self.builder.store(vars[0], None, tiles[1]);
         self.builder.store(vars[1], None, tiles[0]);
+    }
+
+    fn use_array(&mut self) {
+        if self.scope.tile_arrays.is_empty() {
+            let array = self.builder.new_var(Type::View(Space::Local, Dtype::I32), Some(4));
+            for index in 0..4 {
+                let tile = self.tile();
+                self.builder.store(array, Some(count(index)), tile);
+            }
+            self.scope.tile_arrays.push(array);
+        }
+        let (array, read, written, tile) =
+            (self.choose(|scope| &scope.tile_arrays), self.index(), self.index(), self.tile());
+        let old = self.builder.load(array, Some(read));
+        self.scope.tiles.push(old);
+        if self.rng.bool() {
+            self.builder.store(array, Some(written), tile);
+        }
+    }
+
+    /// A load, a computation, a look at the result and a store, as a pipelined loop's body has them.
+    fn round_trip(&mut self) {
+        for step in [Self::new_tile, Self::compute, Self::new_tile, Self::compute, Self::read_element, Self::store] {
+            step(self);
+        }
+    }
+
+    /// Steps through a slab, so that the pass must reason about what earlier iterations touched.
+    fn chunk_loop(&mut self) {
+        let (step, reach) = (BLOCK * self.rng.u64(1..=4), BLOCK * self.rng.u64(1..=4));
+        let (slabs, shift) = ([(); 2].map(|()| self.rng.usize(1..4)), count(BLOCK * self.rng.u64(..3)));
+        let end = count(self.rng.u64(..=2 * TILE));
+        self.for_loop([count(0), end, count(step)], |this, _| {
+            let at = this.scope.indices.pop().expect("it is the counter");
+            let rest = this.index_op(ScalarOp::Sub, end, at);
+            let (len, shifted) =
+                (this.index_op(ScalarOp::Min, rest, count(reach)), this.index_op(ScalarOp::Add, at, shift));
+            let (tile, bytes) =
+                (this.builder.alloc(Dtype::I32, count(TILE)), this.index_op(ScalarOp::Mul, len, count(4)));
+            let src = this.builder.slice(this.scope.slabs[slabs[0]], shifted, count(TILE));
+            let dst = this.builder.slice(this.scope.slabs[slabs[1]], at, len);
+            this.call(Opcode::DataCopyIn, &[tile, src, count(TILE)]);
+            this.call(Opcode::DataCopyPadOut, &[dst, tile, count(1), bytes, count(0), count(0)]);
+        });
     }
 
     /// A region that `begin` starts and random statements fill.

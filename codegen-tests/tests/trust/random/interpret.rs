@@ -17,7 +17,7 @@ enum Datum {
 struct Core {
     block: u64,
     values: HashMap<Value, Datum>,
-    vars: HashMap<Var, Datum>,
+    vars: HashMap<(Var, Option<usize>), Datum>,
 }
 
 /// Runs `kernel` on `memory`, which starts as its tensors.
@@ -55,8 +55,8 @@ impl Core {
                 Some(Datum::View(memory.len() - 1, 0))
             }
             Op::Slice => Some(Datum::View(args[0].view().0, args[0].view().1 + number(1))),
-            Op::Load(var) => Some(self.vars[&var]),
-            Op::Store(var) => self.vars.insert(var, args[0]).and(None),
+            Op::Load(var) => Some(self.vars[&(var, (args.len() == 1).then(|| number(0)))]),
+            Op::Store(var) => self.vars.insert((var, (args.len() == 2).then(|| number(1))), args[0]).and(None),
             Op::Call(call) => instruction(call.opcode, &args, memory),
             Op::If => return self.region(kernel, &inst.regions[1 - number(0)], memory),
             Op::For { label, .. } | Op::Loop(label) | Op::Block(label) => {

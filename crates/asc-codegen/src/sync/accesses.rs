@@ -13,6 +13,7 @@ use crate::analysis::{Analysis, Footprint, Root, Roots};
 
 pub type AccessId = usize;
 
+#[expect(clippy::large_enum_variant, reason = "nearly every access is to memory")]
 enum Place {
     /// Somewhere in these roots; within the footprint, if there is one.
     Memory(Roots, Option<Footprint>),
