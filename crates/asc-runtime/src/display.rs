@@ -10,49 +10,66 @@ use crate::Tensor;
 const THRESHOLD: usize = 1000;
 const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
+const PRECISION: usize = 8;
 
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.is_empty() {
             return f.write_str("[]");
         }
-        let mut printer = Printer { tensor: self, cells: Vec::new(), text: String::new() };
+        let mut printer = Printer { tensor: self, values: Vec::new(), text: String::new() };
         printer.collect(0, 0);
-        let width = |part: fn(&(String, String)) -> &String| {
-            printer.cells.iter().map(|cell| part(cell).len()).max().unwrap_or(0)
+        let cells = match self.dtype() {
+            Dtype::Bool => {
+                printer.values.iter().map(|value| ["False", " True"][usize::from(value.bits() != 0)].into()).collect()
+            }
+            dtype if dtype.is_float() => floats(&printer.values, dtype),
+            _ => printer.values.iter().map(Scalar::to_string).collect(),
         };
-        let (whole, fraction) = (width(|cell| &cell.0), width(|cell| &cell.1));
-        let cells = std::mem::take(&mut printer.cells);
-        printer.lay_out(0, &mut cells.into_iter().map(|(left, right)| format!("{left:>whole$}{right:<fraction$}")));
+        let width = cells.iter().map(String::len).max().unwrap_or(0);
+        printer.lay_out(0, &mut cells.into_iter().map(|cell| format!("{cell:>width$}")));
         f.write_str(&printer.text)
     }
 }
 
 struct Printer<'a> {
     tensor: &'a Tensor,
-    /// Each shown element, split before its decimal point.
-    cells: Vec<(String, String)>,
+    /// The elements that are shown.
+    values: Vec<Scalar>,
     text: String,
 }
 
-fn cell(value: Scalar) -> (String, String) {
-    let text = match value.dtype() {
-        Dtype::Bool => if value.bits() == 0 { "False" } else { "True" }.to_owned(),
-        // The fewest digits that give the value back, as for the wider floats.
-        Dtype::F16 | Dtype::BF16 if value.as_float().is_finite() => {
-            let rounded = (0..5).filter_map(|digits| format!("{:.digits$e}", value.as_float()).parse().ok());
-            format!(
-                "{:?}",
-                { rounded }
-                    .find(|&short| Scalar::from_float(value.dtype(), short) == value)
-                    .unwrap_or(value.as_float())
-            )
-        }
-        _ => value.to_string().to_lowercase(),
+/// Floats in one notation, with their decimal points in line once they are right-aligned.
+fn floats(values: &[Scalar], dtype: Dtype) -> Vec<String> {
+    let finite = || values.iter().map(|value| value.as_float()).filter(|value| value.is_finite());
+    let sizes = finite().map(f64::abs).filter(|&size| size > 0.0);
+    let (least, most) = sizes.fold((f64::INFINITY, 0.0), |(least, most), size| (size.min(least), size.max(most)));
+    let cutoff = match dtype {
+        Dtype::F64 => 1e8,
+        Dtype::F32 => 1e6,
+        _ => 1e3,
     };
-    let text = text.strip_suffix(".0").map_or(text.clone(), |whole| format!("{whole}."));
-    let (left, right) = text.split_at(text.find('.').unwrap_or(text.len()));
-    (left.to_owned(), right.to_owned())
+    let is_scientific = most >= cutoff || least < Scalar::from_float(dtype, 1e-4).as_float() || most / least > 1e3;
+    let text =
+        |value: f64, digits| if is_scientific { format!("{value:.digits$e}") } else { format!("{value:.digits$}") };
+    let exponent = |text: &str| text.split_once('e').map_or(0, |(_, power)| power.parse::<i32>().unwrap_or(0));
+    // The fewest digits that give the value back, or else say as much as the most would.
+    let digits = |value: f64| {
+        let parsed = |digits| Scalar::from_float(dtype, text(value, digits).parse().unwrap_or(value));
+        (0..PRECISION).find(|&digits| parsed(digits) == parsed(PRECISION)).unwrap_or(PRECISION)
+    };
+    let most_digits = finite().map(digits).max().unwrap_or(0);
+    let power_width = if finite().any(|value| exponent(&text(value, most_digits)).abs() > 99) { 4 } else { 3 };
+    let cell = |value: f64| {
+        let digits = if is_scientific { most_digits } else { digits(value) };
+        let (text, point) = (text(value, digits), if digits == 0 { "." } else { "" });
+        match text.split_once('e') {
+            _ if !value.is_finite() => text.to_lowercase(),
+            Some((mantissa, _)) => format!("{mantissa}{point}e{:+0power_width$}", exponent(&text)),
+            None => format!("{text}{point}{}", " ".repeat(most_digits - digits)),
+        }
+    };
+    values.iter().map(|value| cell(value.as_float())).collect()
 }
 
 impl Printer<'_> {
@@ -68,7 +85,7 @@ impl Printer<'_> {
 
     fn collect(&mut self, axis: usize, position: usize) {
         match self.tensor.shape().get(axis) {
-            None => self.cells.push(cell(self.tensor.get(position))),
+            None => self.values.push(self.tensor.get(position)),
             Some(len) => {
                 self.shown(axis).into_iter().flatten().for_each(|index| self.collect(axis + 1, position * len + index))
             }
@@ -112,6 +129,10 @@ mod tests {
         assert_eq!(Tensor::new(&[2, 1, 2], &[1, -20, 3, 4]).to_string(), "[[[  1 -20]]\n\n [[  3   4]]]");
         assert_eq!(Tensor::vector(&[0.5f32, -2.0, 10.25]).to_string(), "[ 0.5  -2.   10.25]");
         assert_eq!(Tensor::vector(&(0..2000).collect::<Vec<i64>>()).to_string(), "[   0    1    2 ... 1997 1998 1999]");
+        assert_eq!(Tensor::vector(&[f32::NEG_INFINITY, 0.5, 10.0, f32::NAN]).to_string(), "[-inf  0.5 10.   nan]");
+        assert_eq!(Tensor::vector(&[1e-7, 1.0, f32::INFINITY]).to_string(), "[1.e-07 1.e+00    inf]");
+        assert_eq!(Tensor::vector(&[1.0f32 / 3.0, 2000.0]).to_string(), "[3.3333334e-01 2.0000000e+03]");
+        assert_eq!(Tensor::vector(&[1.0f64 / 3.0, 2.5]).to_string(), "[0.33333333 2.5       ]");
         assert_eq!(Tensor::new(&[], &[7u8]).to_string(), "7");
         assert_eq!(Tensor::new::<u8>(&[2, 0], &[]).to_string(), "[]");
     }
