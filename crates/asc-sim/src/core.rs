@@ -120,11 +120,11 @@ impl<'a> Core<'a> {
     #[inline]
     pub fn perform(&mut self, step: &Step, args: &mut [Arg]) -> bool {
         self.last_site = Some(step.site);
-        let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.try_perform(step, args)));
-        let outcome = outcome.unwrap_or_else(|_| {
-            Err(fault("internal error: the simulator panicked").help("please report it with the kernel"))
-        });
-        outcome.unwrap_or_else(|fault| self.stop(fault.at(step.site)))
+        let perform = || self.try_perform(step, args).unwrap_or_else(|fault| self.stop(fault.at(step.site)));
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(perform)).unwrap_or_else(|_| {
+            let bug = fault("internal error: the simulator panicked").help("please report it with the kernel");
+            self.stop(bug.at(step.site))
+        })
     }
 
     /// Records why the program must stop, which it then does.

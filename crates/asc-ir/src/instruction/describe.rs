@@ -189,7 +189,7 @@ pub fn gather_mask_params() -> Fields {
 }
 
 pub fn broadcast_strides() -> Fields {
-    fields![dst_block_stride: field(Dtype::U16, 65535), dst_repeat_stride: field(Dtype::U16, 4095)]
+    fields![dst_block_stride: Number { range: 1..=65535, ..field(Dtype::U16, 65535) }, dst_repeat_stride: field(Dtype::U16, 4095)]
 }
 
 pub fn reduction() -> Fields {

@@ -1,6 +1,7 @@
 //! Integers that order as the values of each dtype do, and scores that the sort unit can be trusted with.
 //!
-//! The vendor does not say how the sort unit orders NaNs, zeros and subnormals, so it is only ever given normal floats.
+//! The vendor does not say how the sort unit orders NaNs, zeros and subnormals, so it is never given a NaN, a subnormal
+//! or a negative zero.
 
 use asc_kernel::prelude::*;
 
@@ -117,6 +118,14 @@ impl Scale {
     }
 }
 
+/// Whether these floats can be their own scores, since none is NaN or subnormal.
+#[device]
+pub fn are_scores(floats: Tile<f32>) -> bool {
+    // Twice the magnitude, from `i32::MIN` up. Taking one off then wraps zero round, and leaves subnormals the least.
+    let doubled = (floats.reinterpret::<i32>() << 1) + i32::MIN;
+    doubled.reduce_max() <= SCORES as i32 && (doubled - 1).reduce_min() >= i32::MIN + (2 * LEAST_NORMAL - 1)
+}
+
 /// Numbers from 0 to below 2^30 as scores.
 #[device]
 pub fn small_scores(numbers: Tile<i32>) -> Tile<f32> {
@@ -174,7 +183,7 @@ impl Keys {
     /// The 32 bits of each key from bit `shift` up.
     pub fn bits_from(self, shift: u32) -> Tile<i32> {
         let bits = self.low.like();
-        if !self.is_wide() {
+        if !self.is_wide() || shift == 0 {
             shift_right(bits, self.low, shift as i32, self.len());
         } else if shift >= 32 {
             shift_right(bits, self.high, shift as i32 - 32, self.len());

@@ -148,8 +148,9 @@ impl Queues {
         for queue in (0..4).unrolled() {
             queues[queue] = records.skip(self.starts[queue]).with_len(self.lens[queue]);
         }
-        let order = Records::new(records.capacity()).merge_queues(queues).payloads();
-        if is_spoiled(order, keys, scale, order.len()) {
+        let merged = Records::new(records.capacity()).merge_queues(queues);
+        let order = merged.payloads();
+        if is_spoiled(order, merged, keys, scale, order.len()) {
             Batch::single(order.capacity()).repair(order, keys, scale, order.len());
         }
         order

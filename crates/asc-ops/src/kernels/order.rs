@@ -44,7 +44,12 @@ impl Batch {
     }
 
     /// The order of each row of `cols` scores, largest first. `scores` is overwritten.
-    fn order_of(self, scores: Tile<f32>, cols: usize) -> Tile<i32> {
+    pub fn order_of(self, scores: Tile<f32>, cols: usize) -> Tile<i32> {
+        self.order_in(self.sorted(scores, cols), scores.len())
+    }
+
+    /// The scores and their offsets, sorted, with padding after each row.
+    fn sorted(self, scores: Tile<f32>, cols: usize) -> Records<f32> {
         let pitch = cols.next_multiple_of(32);
         let offsets = self.offsets.with_len(scores.len() / cols * pitch);
         let mut runs = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
@@ -60,12 +65,16 @@ impl Batch {
             (runs, spare) = (spare, runs);
             run *= 4;
         }
-        // Padding is below every score, so it has gone to the end of each row.
-        let order = runs.payloads();
+        runs
+    }
+
+    fn order_in(self, sorted: Records<f32>, len: usize) -> Tile<i32> {
+        // Padding is later than every score and above none, so it has gone to the end of each row.
+        let order = sorted.payloads();
         if self.is_spread {
             order.compress_in_place(self.holds_key);
         }
-        order.with_len(scores.len())
+        order.with_len(len)
     }
 
     /// The scores, with minus infinity after each row up to a multiple of 32.
@@ -82,8 +91,10 @@ impl Batch {
     /// The order of each row of `cols` keys, largest first.
     pub fn order(self, keys: Keys, cols: usize) -> Tile<i32> {
         let scale = keys.scale();
-        let order = self.order_of(keys.scores(scale), cols);
-        if is_spoiled(order, keys, scale, cols) {
+        let sorted = self.sorted(keys.scores(scale), cols);
+        let order = self.order_in(sorted, keys.len());
+        let unpadded = if self.is_spread { sorted } else { sorted.with_len(keys.len()) };
+        if is_spoiled(order, unpadded, keys, scale, cols) {
             self.repair(order, keys, scale, cols);
         }
         order
@@ -106,10 +117,18 @@ impl Batch {
     }
 }
 
+/// Whether any neighbours have the same score.
+#[device]
+fn has_ties(sorted: Records<f32>) -> bool {
+    let scores = sorted.scores().reinterpret::<i32>();
+    let earlier = scores.with_len(scores.len() - 1);
+    (earlier == scores.gather_bytes((earlier.positions() * 4).reinterpret(), 4)).any()
+}
+
 /// Whether keys that share a score have come out in the wrong order. With few dropped bits, that is rare.
 #[device]
-pub fn is_spoiled(order: Tile<i32>, keys: Keys, scale: Scale, cols: usize) -> bool {
-    if keys.bits <= 16 || scale.shift == 0 {
+pub fn is_spoiled(order: Tile<i32>, sorted: Records<f32>, keys: Keys, scale: Scale, cols: usize) -> bool {
+    if keys.bits <= 16 || scale.shift == 0 || !has_ties(sorted) {
         return false;
     }
     let places = order.with_len(order.len() - 1).positions();

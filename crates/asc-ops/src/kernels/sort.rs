@@ -2,7 +2,7 @@
 
 use asc_kernel::prelude::*;
 
-use super::keys::Key;
+use super::keys::{Key, are_scores};
 use super::order::Batch;
 use super::runs::{Destination, Level, tile_len};
 use super::words::divide;
@@ -55,11 +55,21 @@ pub fn sort_tiles<T: Element + Key>(
         let (first_row, run) = (item / tiles_per_row * batch_rows, item % tiles_per_row);
         let width = (cols - run * tile).min(tile);
         let source = x.slice(first_row * cols + run * tile, batch_rows.min(rows - first_row) * width);
-        let keys = T::keys(Tile::load(source, tile));
-        if !descending {
-            keys.reverse_order();
-        }
-        let mut order = batch.order(keys, width);
+        let elements = Tile::load(source, tile);
+        let at = first_row * level.row_len() + level.start_of(run);
+        let is_f32 = const { T::DTYPE.is_float() && size_of::<T>() == 4 };
+        let mut order = if is_f32 && level.is_last() && are_scores(elements.reinterpret()) {
+            // Adding zero makes both zeros the positive one.
+            batch.order_of(elements.reinterpret::<f32>() * if descending { 1.0 } else { -1.0 } + 0.0, width)
+        } else {
+            let keys = T::keys(elements);
+            if !descending {
+                keys.reverse_order();
+            }
+            let order = batch.order(keys, width);
+            destination.store_keys(at, keys, order.with_len(k.min(width)));
+            order
+        };
         let mut origins = order >> 2;
         if batch_rows == 1 {
             (order, origins) = (order.with_len(k.min(width)), origins.with_len(k.min(width)));
@@ -70,9 +80,7 @@ pub fn sort_tiles<T: Element + Key>(
                 (order, origins) = (order.compress_in_place(is_kept), origins.compress_in_place(is_kept));
             }
         }
-        let at = first_row * level.row_len() + level.start_of(run);
         destination.store_positions(at, origins);
-        destination.store_keys(at, keys, order);
         if wants_values {
             destination.store_values(at, Tile::load(source.reinterpret(), tile), order);
         }

@@ -6,7 +6,7 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 
 use super::{BLOCK, Issue, REPEAT};
-use crate::fault::Result;
+use crate::fault::{Result, fault};
 use crate::sanitizer::Gap;
 use crate::simd::lanewise::{nan_max, nan_min};
 
@@ -43,12 +43,20 @@ impl Issue<'_, '_> {
             ReduceOrder::ONLY_INDEX => 4,
             _ => 2 * size,
         };
+        if !self.number(0).is_multiple_of(width) {
+            let message = format!(
+                "misaligned: {} must start at a multiple of {width} bytes, the size of a result",
+                self.subject(0)
+            );
+            return Err(fault(message));
+        }
+        let result_bytes = (dst_stride * (REPEAT / size / group) * width, mask.div_ceil(group) * width);
+        self.require_no_feedback(repeats, mask * size, result_bytes)?;
         for repeat in (0..repeats).filter(|_| mask > 0) {
             let mut values = [0.0; 128];
             let gaps = self.load_repeat(repeat, &mut values[..mask])?;
-            let dst =
-                self.write(0, repeat * dst_stride * (REPEAT / size / group) * width, mask.div_ceil(group) * width)?;
-            self.undefined().map(|undefined| undefined.define(8 * dst..8 * (dst + mask.div_ceil(group) * width)));
+            let dst = self.write(0, repeat * result_bytes.0, result_bytes.1)?;
+            self.undefined().map(|undefined| undefined.define(8 * dst..8 * (dst + result_bytes.1)));
             for (index, lanes) in values[..mask].chunks_mut(group).enumerate() {
                 let value = match opcode {
                     WholeReduceMax | BlockReduceMax => lanes.iter().copied().fold(f32::NEG_INFINITY, nan_max),
@@ -73,6 +81,33 @@ impl Issue<'_, '_> {
                 self.undefined().map(|undefined| {
                     undefined.inherit(8 * (dst + results.start * width)..8 * (dst + results.end * width), gap)
                 });
+            }
+        }
+        Ok(())
+    }
+
+    /// No repeat may read what an earlier one wrote, nor write over its own source unless both start together.
+    fn require_no_feedback(&self, repeats: usize, source_bytes: usize, (pitch, len): (usize, usize)) -> Result {
+        let (dst, src, block_stride, repeat_stride) = (self.number(0), self.number(1), self.number(5), self.number(6));
+        let blocks = |repeat: usize| {
+            (0..source_bytes).step_by(BLOCK).map(move |offset| {
+                let start = src.saturating_add(BLOCK * repeat * repeat_stride + offset * block_stride);
+                start..start.saturating_add(BLOCK.min(source_bytes - offset))
+            })
+        };
+        let result = |repeat: usize| dst.saturating_add(repeat * pitch)..dst.saturating_add(repeat * pitch + len);
+        let Some(last) = repeats.checked_sub(1).filter(|_| self.core.sanitizer.is_some()) else { return Ok(()) };
+        if result(last).end <= src || blocks(last).all(|block| block.end <= dst) {
+            return Ok(());
+        }
+        for repeat in 0..repeats {
+            let is_in_place = blocks(repeat).next().is_some_and(|block| block.start == result(repeat).start);
+            for block in blocks(repeat) {
+                // Results rise, so only the first that ends beyond the block's start can be the one.
+                let first = block.start.saturating_sub(result(0).end).checked_div(pitch).unwrap_or(0);
+                for writer in first..(first + 2).min(repeat + usize::from(!is_in_place)) {
+                    self.require_apart(&result(writer), 1, &block)?;
+                }
             }
         }
         Ok(())

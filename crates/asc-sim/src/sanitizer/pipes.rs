@@ -104,6 +104,12 @@ impl Pipes {
         earlier.clock() <= self.visible[earlier.pipe_index()] || earlier == self.current
     }
 
+    /// Whether every later instruction is certain to come after this access by the scalar unit.
+    pub fn all_follow_scalar(&self, earlier: Stamp) -> bool {
+        let others = Pipe::ALL.into_iter().filter(|&pipe| pipe != Pipe::Scalar);
+        others.map(|pipe| self.after[pipe as usize][Pipe::Scalar as usize]).all(|clock| earlier.clock() <= clock)
+    }
+
     /// What has finished once everything issued to `pipe` has.
     fn clock_of(&mut self, pipe: Pipe) -> Clock {
         let own = pipe as usize;

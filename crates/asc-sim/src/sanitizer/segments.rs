@@ -2,7 +2,11 @@
 
 use std::ops::Range;
 
+use asc_ir::Pipe;
+
 use super::pipes::{Pipes, Race, Stamp};
+
+const MAX_SCALAR_READS: usize = 256;
 
 #[derive(Clone, Copy, Default, PartialEq)]
 struct LastAccesses {
@@ -15,11 +19,14 @@ pub struct Segments {
     /// Where each segment starts, from 0 upwards. The last has no end.
     starts: Vec<u64>,
     accesses: Vec<LastAccesses>,
+    /// Recent reads by the scalar unit, oldest first. A search would shatter the segments, so they wait here, and most
+    /// are soon behind every pipe.
+    scalar_reads: Vec<(Range<u64>, Stamp)>,
 }
 
 impl Default for Segments {
     fn default() -> Self {
-        Self { starts: vec![0], accesses: vec![LastAccesses::default()] }
+        Self { starts: vec![0], accesses: vec![LastAccesses::default()], scalar_reads: Vec::new() }
     }
 }
 
@@ -35,13 +42,56 @@ impl Segments {
         index + 1
     }
 
+    #[inline]
+    fn containing(&self, address: u64) -> usize {
+        self.starts.partition_point(|&start| start <= address) - 1
+    }
+
+    /// The segments that make up exactly these bytes.
+    #[inline]
+    fn isolate(&mut self, bytes: &Range<u64>) -> Range<usize> {
+        let first = self.split(self.containing(bytes.start), bytes.start);
+        let within = self.starts[first + 1..].iter().take_while(|&&start| start <= bytes.end).count();
+        first..self.split(first + within, bytes.end)
+    }
+
+    fn scalar_read(&mut self, bytes: Range<u64>, pipes: &Pipes) -> Result<(), Race> {
+        let first = self.containing(bytes.start);
+        let touched =
+            self.starts[first..].iter().zip(&self.accesses[first..]).take_while(|(start, _)| **start < bytes.end);
+        if let Some(earlier) = touched.map(|(_, last)| last.write).find(|&write| !pipes.follows(write)) {
+            return Err(Race { bytes, earlier, earlier_writes: true });
+        }
+        match self.scalar_reads.last_mut() {
+            Some((last, stamp)) if *stamp == pipes.current() && last.end == bytes.start => last.end = bytes.end,
+            _ => self.scalar_reads.push((bytes, pipes.current())),
+        }
+        if self.scalar_reads.len() >= MAX_SCALAR_READS {
+            self.scalar_reads.retain(|&(_, read)| !pipes.all_follow_scalar(read));
+            let surplus = self.scalar_reads.len().saturating_sub(3 * MAX_SCALAR_READS / 4);
+            for (bytes, read) in self.scalar_reads.drain(..surplus).collect::<Vec<_>>() {
+                let segments = self.isolate(&bytes);
+                self.accesses[segments].iter_mut().for_each(|last| last.reads[Pipe::Scalar as usize] = read);
+            }
+        }
+        Ok(())
+    }
+
     /// Records an access by the present instruction, unless it races with an earlier one.
     #[inline]
     pub fn access(&mut self, bytes: Range<u64>, writes: bool, pipes: &Pipes) -> Result<(), Race> {
-        let first = self.split(self.starts.partition_point(|&start| start <= bytes.start) - 1, bytes.start);
-        let within = self.starts[first + 1..].iter().take_while(|&&start| start <= bytes.end).count();
-        let end = self.split(first + within, bytes.end);
         let now = pipes.current();
+        if writes {
+            for (read, earlier) in self.scalar_reads.iter().rev().take_while(|(_, read)| !pipes.follows(*read)) {
+                let shared = read.start.max(bytes.start)..read.end.min(bytes.end);
+                if !shared.is_empty() {
+                    return Err(Race { bytes: shared, earlier: *earlier, earlier_writes: false });
+                }
+            }
+        } else if now.pipe_index() == Pipe::Scalar as usize {
+            return self.scalar_read(bytes, pipes);
+        }
+        let Range { start: first, end } = self.isolate(&bytes);
         for (index, last) in (first..).zip(&mut self.accesses[first..end]) {
             let race = |earlier, earlier_writes| {
                 Err(Race { bytes: self.starts[index]..self.starts[index + 1], earlier, earlier_writes })

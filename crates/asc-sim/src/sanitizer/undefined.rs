@@ -79,11 +79,21 @@ impl Undefined {
         }
         let first = self.0.partition_point(|gap| gap.end <= start);
         let overlapped = first..first + self.0[first..].iter().take_while(|gap| gap.start < end).count();
-        let mut parts = SmallVec::<[Gap; 3]>::new();
+        if overlapped.is_empty() && origin.is_none() {
+            return;
+        }
         let (head, tail) = (self.0[overlapped.clone()].first(), self.0[overlapped.clone()].last());
-        parts.extend(head.filter(|gap| gap.start < start).map(|gap| Gap { end: start, ..*gap }));
-        parts.extend(origin.map(|origin| Gap { start, end, origin }));
-        parts.extend(tail.filter(|gap| gap.end > end).map(|gap| Gap { start: end, ..*gap }));
+        let (mut parts, mut count) = ([Gap { start, end, origin: None }; 3], 0);
+        let mut keep = |part: Option<Gap>| {
+            if let Some(part) = part {
+                parts[count] = part;
+                count += 1;
+            }
+        };
+        keep(head.filter(|gap| gap.start < start).map(|gap| Gap { end: start, ..*gap }));
+        keep(origin.map(|origin| Gap { start, end, origin }));
+        keep(tail.filter(|gap| gap.end > end).map(|gap| Gap { start: end, ..*gap }));
+        let parts = &parts[..count];
         let shared = parts.len().min(overlapped.len());
         self.0[first..first + shared].copy_from_slice(&parts[..shared]);
         if shared < overlapped.len() {
@@ -98,7 +108,9 @@ impl Undefined {
     pub fn carry(&mut self, (dst, dst_bits): (usize, usize), sources: &[(usize, usize)], count: usize) {
         let mut inherited = SmallVec::<[(Range<usize>, Gap); 4]>::new();
         for &(source, bits) in sources {
-            inherited.extend(self.within(source..source + count * bits).map(|gap| (gap.lanes(source, bits), gap)));
+            for gap in self.within(source..source + count * bits) {
+                inherited.push((gap.lanes(source, bits), gap));
+            }
         }
         self.define(dst..dst + count * dst_bits);
         for (lanes, gap) in inherited {

@@ -1,5 +1,7 @@
 //! Gathering elements by byte offset.
 
+use std::cell::Cell;
+
 use fearless_simd::{Level, dispatch};
 
 use crate::memory::UB_WORDS;
@@ -27,18 +29,16 @@ pub fn gather(ub: &mut [u64; UB_WORDS], size: usize, dst: usize, table: usize, o
     }
 }
 
-fn gather_elements<T: bytemuck::Pod>(ub: &mut [u64; UB_WORDS], dst: usize, table: usize, offsets: usize, count: usize) {
-    const GROUP: usize = 8;
-    let bytes: &mut [u8] = bytemuck::cast_slice_mut(ub);
-    // The mask changes no valid address, and tells the compiler that the element is in bounds.
-    let element = |bytes: &[u8], offset: u32| {
-        super::load::<T>(bytes, table.wrapping_add(offset as usize) & (8 * UB_WORDS - size_of::<T>()))
-    };
-    for lane in (0..count / GROUP * GROUP).step_by(GROUP) {
-        let elements = super::load::<[u32; GROUP]>(bytes, offsets + 4 * lane).map(|offset| element(bytes, offset));
-        bytes[dst + lane * size_of::<T>()..][..size_of_val(&elements)].copy_from_slice(bytemuck::cast_slice(&elements));
-    }
-    for lane in count / GROUP * GROUP..count {
-        super::store(bytes, dst + lane * size_of::<T>(), element(bytes, super::load(bytes, offsets + 4 * lane)));
+fn gather_elements<T>(ub: &mut [u64; UB_WORDS], dst: usize, table: usize, offsets: usize, count: usize)
+where
+    T: bytemuck::Pod + Into<u32>,
+{
+    let size = size_of::<T>();
+    let cells = Cell::from_mut(bytemuck::cast_slice_mut::<u64, T>(ub)).as_slice_of_cells();
+    let offsets = cells[offsets / size..][..4 * count / size].chunks_exact(4 / size);
+    for (element, parts) in cells[dst / size..][..count].iter().zip(offsets) {
+        let offset = parts.iter().rfold(0, |offset, part| offset << 16 | part.get().into());
+        // The mask changes no valid address, and tells the compiler that the element is in bounds.
+        element.set(cells[(table.wrapping_add(offset as usize) / size) & (cells.len() - 1)].get());
     }
 }

@@ -6,10 +6,12 @@
 //! minimum and maximum for those but not for 64-bit integers. Keys are then all different, and ties fall as they
 //! should. Runs of keys are merged in pairs, sixteen at a step, and the records are fetched by address at the end.
 
+use std::hint::black_box;
+
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x4, i32x8, u64x4};
 
-use super::{load, store};
+use super::load;
 use crate::memory::UB_WORDS;
 
 /// What the vendor leaves open about the order of scores.
@@ -87,57 +89,31 @@ impl SortUnit {
 
     pub fn sort_groups(self, ub: &mut [u8], dst: usize, scores: usize, payloads: usize, groups: usize) {
         dispatch!(self.level, simd => {
+            let (mut keys, mut places, mut unsorted) = ([0; 32], [0; 32], [0; 64]);
             for group in 0..groups {
-                let scores: [u32; 32] = match self.score_bytes {
-                    2 => load::<[u16; 32]>(ub, scores + 64 * group).map(u32::from),
+                let scores: [i32; 32] = match self.score_bytes {
+                    2 => load::<[u16; 32]>(ub, scores + 64 * group).map(i32::from),
                     _ => load(ub, scores + 128 * group),
                 };
-                let payloads: [u32; 32] = load(ub, payloads + 128 * group);
-                let ranks = self.rank(simd, &scores);
-                let records: &mut [u8; 256] = (&mut ub[dst + 256 * group..][..256]).try_into().expect("it has that length");
-                let mut unsorted = [0u64; 32];
-                for lane in 0..32 {
-                    unsorted[lane] = u64::from(scores[lane]) | u64::from(payloads[lane]) << 32;
+                let payloads: [i32; 32] = load(ub, payloads + 128 * group);
+                for vector in 0..4 {
+                    let eight = i32x8::from_slice(simd, &scores[8 * vector..][..8]);
+                    self.keys(eight).store_slice(&mut keys[8 * vector..][..8]);
+                    let (first, second) = eight.interleave(i32x8::from_slice(simd, &payloads[8 * vector..][..8]));
+                    first.store_slice(&mut unsorted[16 * vector..][..8]);
+                    second.store_slice(&mut unsorted[16 * vector + 8..][..8]);
                 }
-                for lane in 0..32 {
-                    store(records, 8 * (ranks[lane] as usize & 31), unsorted[lane]);
+                if self.ordering != Ordering::default() {
+                    keys = scores.map(|score| self.key(score as u32));
+                }
+                // Lanes are to be read from memory, which is a load; from a register it would take a shuffle.
+                rank(simd, black_box(&keys), &mut places);
+                let records: &mut [[u8; 8]; 32] = bytemuck::from_bytes_mut(&mut ub[dst + 256 * group..][..256]);
+                for (&place, record) in black_box(&places).iter().zip(black_box(&unsorted).as_chunks::<2>().0) {
+                    records[place as usize & 31] = bytemuck::cast(*record);
                 }
             }
         });
-    }
-
-    /// For each score, how many are greater, or equal and earlier.
-    #[inline(always)]
-    fn rank<S: Simd>(self, simd: S, scores: &[u32; 32]) -> [i32; 32] {
-        let mut keys: [i32; 32] = bytemuck::cast(*scores);
-        if self.ordering == Ordering::default() {
-            for eight in keys.chunks_exact_mut(8) {
-                self.keys(i32x8::from_slice(simd, eight)).store_slice(eight);
-            }
-        } else {
-            keys = scores.map(|score| self.key(score));
-        }
-        // What a rival must exceed: a lane's key less one while the rivals are earlier, and then its key.
-        let mut bars = [i32x8::splat(simd, 0); 4];
-        for (bar, eight) in bars.iter_mut().zip(keys.chunks_exact(8)) {
-            *bar = i32x8::from_slice(simd, eight) - 1;
-        }
-        let mut ranks = [i32x8::splat(simd, 0); 4];
-        // Broadcasting from memory is a load; from a register it would take a shuffle.
-        let rivals = std::hint::black_box(&keys);
-        macro_rules! count_rivals {
-            ($($vector:literal)*) => {$(
-                for lane in 0..8 {
-                    bars[$vector] += i32x8::from_fn(simd, #[inline(always)] |other| i32::from(other == lane));
-                    let rival = i32x8::splat(simd, rivals[8 * $vector + lane]);
-                    for (rank, &bar) in ranks.iter_mut().zip(&bars) {
-                        *rank -= rival.simd_gt(bar).to_vector();
-                    }
-                }
-            )*};
-        }
-        count_rivals!(0 1 2 3);
-        bytemuck::cast([ranks[0].to_array(), ranks[1].to_array(), ranks[2].to_array(), ranks[3].to_array()])
     }
 
     /// Gives how many records each queue gave, or else a queue and a record in it that the next one beats.
@@ -231,6 +207,44 @@ impl SortUnit {
         } else {
             Err(keys.windows(2).position(|pair| pair[0] < pair[1]).unwrap_or(0))
         }
+    }
+}
+
+/// For each key, how many are greater, or equal and earlier.
+#[inline(always)]
+fn rank<S: Simd>(simd: S, keys: &[i32; 32], places: &mut [i32; 32]) {
+    // Row `n` is -1 in the lanes after `n`, which an equal rival in lane `n` beats.
+    static IS_LATER: [[i32; 8]; 8] = {
+        let mut rows = [[0; 8]; 8];
+        let mut cell = 0;
+        while cell < 64 {
+            rows[cell / 8][cell % 8] = -((cell % 8 > cell / 8) as i32);
+            cell += 1;
+        }
+        rows
+    };
+    let mut bars = [i32x8::splat(simd, 0); 4];
+    for (bar, eight) in bars.iter_mut().zip(keys.chunks_exact(8)) {
+        *bar = i32x8::from_slice(simd, eight) - 1;
+    }
+    let mut ranks = [i32x8::splat(simd, 0); 4];
+    // What a rival must exceed is a lane's key less one while the rivals are earlier, and then its key.
+    macro_rules! count_rivals {
+        ($($vector:literal)*) => {$(
+            let own = bars[$vector] + 1;
+            // Hiding the length keeps the loop rolled: unrolled, it spills.
+            for (&rival, is_later) in keys[8 * $vector..].iter().zip(black_box(&IS_LATER[..])) {
+                bars[$vector] = own + i32x8::from_slice(simd, is_later);
+                let rival = i32x8::splat(simd, rival);
+                for (rank, &bar) in ranks.iter_mut().zip(&bars) {
+                    *rank -= rival.simd_gt(bar).to_vector();
+                }
+            }
+        )*};
+    }
+    count_rivals!(0 1 2 3);
+    for (rank, eight) in ranks.iter().zip(places.chunks_exact_mut(8)) {
+        rank.store_slice(eight);
     }
 }
 
