@@ -44,7 +44,8 @@ impl Stager {
             Expr::MethodCall(call) => self.method_call(call),
             Expr::Reference(reference) if reference.mutability.is_none() => {
                 let referent = self.expr(&reference.expr);
-                quote_spanned!(span=> &#referent)
+                // It refers to a copy, because a variable cannot be committed while it is lent.
+                quote_spanned!(span=> &{ #referent })
             }
             Expr::Reference(_) => self.reject(expr, "in a kernel, `&mut` can only be passed straight to a call"),
             Expr::Range(range) => self.range(range),
