@@ -29,6 +29,8 @@ pub struct Plan<'a> {
     inlined: EntitySet<Value>,
     /// The values that some store takes as they are.
     stored: EntitySet<Value>,
+    /// What each value is first used as, which names it if the author did not.
+    roles: SecondaryMap<Value, Option<&'static str>>,
     read_vars: EntitySet<Var>,
     /// The positions of each variable's stores, in order, with the element if it is known.
     stores: SecondaryMap<Var, Vec<(u32, Option<i128>)>>,
@@ -50,6 +52,18 @@ fn mentioned(inst: &Inst) -> &[Operand] {
     if inst.op == Op::Slice { &inst.args[..2] } else { &inst.args }
 }
 
+/// The position of an operand whose purpose has a name, and that name.
+fn role_in(inst: &Inst) -> Option<(usize, &'static str)> {
+    Some(match inst.op {
+        Op::Slice => (1, "offset"),
+        Op::For { .. } => (1, "end"),
+        Op::If | Op::Select => (0, "condition"),
+        Op::Load(_) | Op::Pick => (0, "index"),
+        Op::Store(_) => (1, "index"),
+        _ => return None,
+    })
+}
+
 /// Whether it is a slice from the start, and so in C++ the tensor itself.
 pub fn is_alias(inst: &Inst) -> bool {
     inst.op == Op::Slice && inst.args[1].as_int() == Some(0)
@@ -58,7 +72,7 @@ pub fn is_alias(inst: &Inst) -> bool {
 impl<'a> Plan<'a> {
     pub fn of(kernel: &'a Kernel) -> Self {
         let values = kernel.values.len();
-        let (inlined, stored, read_vars, stores, loop_ends, scopes, declarations) = Default::default();
+        let (inlined, stored, roles, read_vars, stores, loop_ends, scopes, declarations) = Default::default();
         let (definitions, positions) = (SecondaryMap::with_capacity(values), SecondaryMap::with_capacity(values));
         let (sizes, uses) = (SecondaryMap::with_capacity(values), SecondaryMap::with_capacity(values));
         let mut plan = Self {
@@ -69,6 +83,7 @@ impl<'a> Plan<'a> {
             uses,
             inlined,
             stored,
+            roles,
             read_vars,
             stores,
             loop_ends,
@@ -101,6 +116,11 @@ impl<'a> Plan<'a> {
             for &result in &inst.results {
                 (self.definitions[result], self.positions[result]) = (Some(inst), *position);
                 self.sizes[result] = self.size_of(inst);
+            }
+            if let Some((position, role)) = role_in(inst)
+                && let Some(value) = inst.args.get(position).and_then(|arg| arg.as_value())
+            {
+                self.roles[value].get_or_insert(role);
             }
             if let Op::Load(var) | Op::Store(var) = inst.op {
                 let scope = self.scopes[var].get_or_insert_with(|| path[..].into());
@@ -199,10 +219,17 @@ impl<'a> Plan<'a> {
             Op::Pick => false,
             Op::Alloc(_) => uses.count == 1 && self.stored.contains(value),
             _ if !inst.is_pure() || info.is_named_by_author => false,
+            // A test reads best where it is made, and costs no more there than a stored `bool`.
+            Op::Scalar(op) if op.is_comparison() && uses.count == 1 => size <= MAX_NESTED,
             _ if uses.count == 1 => size <= if uses.is_repeated { MAX_REPEATED } else { MAX_NESTED },
             // A name from a tile function is worth a line only if it saves repeating a computation.
             _ => size <= MAX_REPEATED && (info.name.is_none() || size == 0 || inst.op == Op::Reinterpret),
         }
+    }
+
+    /// A name for a scalar that has none.
+    pub fn role(&self, value: Value) -> &'static str {
+        self.roles[value].unwrap_or("value")
     }
 
     pub fn is_used(&self, value: Value) -> bool {

@@ -78,6 +78,7 @@ impl<'a> Emitter<'a> {
         let (ty, name) = (type_name(info.ty), self.names.declare_var(var, info.name.as_deref().unwrap_or("result")));
         self.text.line(&match (info.len, &values[..]) {
             (Some(len), []) if info.ty.is_view() => format!("{ty} {name}[{len}];"),
+            (Some(len), values) if values.iter().all(|value| value == "0") => format!("{ty} {name}[{len}] = {{}};"),
             (Some(len), values) => format!("{ty} {name}[{len}] = {{{}}};", values.join(", ")),
             (None, [value]) => format!("{ty} {name} = {value};"),
             (None, _) if info.ty.is_view() => format!("{ty} {name};"),
@@ -127,7 +128,7 @@ impl<'a> Emitter<'a> {
                         "product".into()
                     }
                     _ if self.kernel.values[inst.results[0]].ty.is_view() => "view".into(),
-                    _ => "value".into(),
+                    _ => self.plan.role(inst.results[0]).into(),
                 };
                 let value = self.expression(inst).text;
                 self.define(inst.results[0], &fallback, &value);
