@@ -12,8 +12,8 @@ const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=ASC_PROGRAM_SEED");
-    let seed = std::env::var("ASC_PROGRAM_SEED").map_or(1, |seed| seed.parse().expect("the seed is a number"));
-    let mut writer = Writer { state: seed, variables: Vec::new(), loops: Vec::new(), names: 0 };
+    let seed = std::env::var("ASC_PROGRAM_SEED").map_or(7, |seed| seed.parse().expect("the seed is a number"));
+    let mut writer = Writer { state: seed, variables: Vec::new(), fixed: Vec::new(), loops: Vec::new(), names: 0 };
     let mut source = String::new();
     for kernel in 0..KERNELS {
         let calls: String = (0..PROGRAMS_PER_KERNEL).map(|program| format!("program{program}(a, b), ")).collect();
@@ -31,6 +31,8 @@ struct Writer {
     state: u64,
     /// The `mut` variables in scope, with their types.
     variables: Vec<(String, &'static str)>,
+    /// The immutable ones, whose ranges the compiler can follow.
+    fixed: Vec<String>,
     /// The labels of the enclosing loops.
     loops: Vec<String>,
     names: usize,
@@ -60,6 +62,7 @@ impl Writer {
     fn program(&mut self, number: usize) -> String {
         let mut body = "let mut hash = 0i64; let mut table = [a as i32, 1, b as i32, 3];\n".to_owned();
         self.variables.clear();
+        self.fixed = vec!["a".into(), "(b & 7)".into()];
         for first in ["a", "b", "(a ^ b)", "7"] {
             let (name, ty) = (self.fresh("v"), self.pick(&INTEGERS));
             _ = writeln!(body, "let mut {name} = {first} as {ty};");
@@ -72,15 +75,21 @@ impl Writer {
     }
 
     fn block(&mut self, depth: usize) -> String {
-        let outer = self.variables.len();
+        let outer = (self.variables.len(), self.fixed.len());
         let statements: String = (0..1 + self.below(3)).map(|_| self.statement(depth)).collect();
-        self.variables.truncate(outer);
+        self.variables.truncate(outer.0);
+        self.fixed.truncate(outer.1);
         statements
     }
 
     fn statement(&mut self, depth: usize) -> String {
         let (name, ty) = self.variable();
         match self.below(if depth == 0 { 8 } else { 15 }) {
+            0 if self.below(2) == 0 => {
+                let (name, value) = (self.fresh("c"), self.integer(ty, 2));
+                self.fixed.push(name.clone());
+                format!("let {name} = {value};\n")
+            }
             0 => {
                 let ty = self.pick(&INTEGERS);
                 let value = self.integer(ty, 2);
@@ -106,9 +115,8 @@ impl Writer {
             10 => {
                 let [first, second] = [(); 2].map(|()| self.block(depth - 1));
                 let (guard, jump) = (self.condition(0), self.jump());
-                format!(
-                    "match {name} & 7 {{ 0 | 5 => {{ {first} }} 1..=3 if {guard} => {{ {second} }} 6 => {{ {jump} }} _ => {{}} }}\n"
-                )
+                let arms = format!("0 | 5 => {{ {first} }} 1..=3 if {guard} => {{ {second} }} 6 => {{ {jump} }}");
+                format!("match {name} & 7 {{ {arms} _ => {{}} }}\n")
             }
             _ => self.repetition(depth - 1),
         }
@@ -133,7 +141,9 @@ impl Writer {
         let (label, counter, ty) = (self.fresh("'l"), self.fresh("i"), self.pick(&INTEGERS));
         let (start, end, condition) = (self.integer(ty, 0), self.integer(ty, 1), self.condition(1));
         self.loops.push(label.clone());
+        self.fixed.push(counter.clone());
         let body = observe(&counter) + &self.block(depth);
+        self.fixed.pop();
         self.loops.pop();
         let (limits, adaptor) = (self.pick(&["..", "..="]), self.pick(&["", "", ".rev()", ".step_by(2)"]));
         match self.below(5) {
@@ -154,7 +164,8 @@ impl Writer {
 
     fn integer(&mut self, ty: &'static str, depth: usize) -> String {
         if depth == 0 {
-            return match self.below(8) {
+            return match self.below(11) {
+                8.. => format!("({} as {ty})", self.pick(&self.fixed.clone())),
                 0 => format!("{ty}::{}", self.pick(&["MIN", "MAX"])),
                 1 | 2 => format!("{}{ty}", self.pick(&[0, 1, 2, 3, 8, 100])),
                 _ => match self.variable() {
@@ -165,7 +176,13 @@ impl Writer {
         }
         let (other, shallower) = (self.pick(&INTEGERS), self.below(depth));
         let (a, b) = (self.integer(ty, depth - 1), self.integer(ty, shallower));
-        match self.below(14) {
+        match self.below(17) {
+            14.. => {
+                let steps = ["wrapping_add", "wrapping_sub", "wrapping_mul", "min", "max"];
+                let [first, second, third] = [(); 3].map(|()| self.pick(&[1, 2, 4, 15, 64, 127]));
+                let (step, last) = (self.pick(&steps), self.pick(&["/", "%", "&"]));
+                format!("(({a} {} {first}).{step}({second}) {last} {third})", self.pick(&["&", "%", "/"]))
+            }
             0..=2 => format!("{a}.wrapping_{}({b})", self.pick(&["add", "sub", "mul"])),
             3 => format!("{a}.{}({b})", self.pick(&["min", "max", "saturating_add", "saturating_sub"])),
             4 => format!("({a} {} {b})", self.pick(&["&", "|", "^"])),

@@ -124,7 +124,8 @@ macro_rules! instruction_test {
                 $(in_every_mode::<$from, $to>(inputs, outputs, &mut row);)*
             }
             let pairs = [$((Dtype::$from_dtype, Dtype::$to_dtype)),*];
-            let cases = pairs.iter().flat_map(|&(from, to)| cast_modes(from, to).iter().map(move |&mode| (from, to, mode)));
+            let cases =
+                pairs.iter().flat_map(|&(from, to)| cast_modes(from, to).iter().map(move |&mode| (from, to, mode)));
             let cases: Vec<_> = cases.collect();
             check(&cases, |device, x, y| device.launch(cast_all, (x, y, cases.len())).unwrap(), convert);
         }

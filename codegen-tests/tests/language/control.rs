@@ -90,10 +90,22 @@ same_as_rust! {
             h
         },
         { let mut n = 0; 'outer: loop { loop { n += 1; if n > a { break 'outer n; } if n > b { break; } } n += 10; } },
-        { let mut h = 0; for i in 0..a { 'step: { if i == b { break 'step; } if i == 5 { break 'step; } h += i; } h *= -1; } h },
+        {
+            let mut h = 0;
+            for i in 0..a { 'step: { if i == b { break 'step; } if i == 5 { break 'step; } h += i; } h *= -1; }
+            h
+        },
         { let mut h = 0; for i in 0..1 { if a > b { continue; } h = 3; if a == 0 { break; } h += i + 1; } h },
-        { let mut h = 0; for i in (0..6).unrolled() { if i == a { break; } if i == b || i == 4 { continue; } mix(&mut h, i); } h }
-            => { let mut h = 0; for i in 0..6 { if i == a { break; } if i == b || i == 4 { continue; } mix(&mut h, i); } h },
+        {
+            let mut h = 0;
+            for i in (0..6).unrolled() { if i == a { break; } if i == b || i == 4 { continue; } mix(&mut h, i); }
+            h
+        }
+            => {
+                let mut h = 0;
+                for i in 0..6 { if i == a { break; } if i == b || i == 4 { continue; } mix(&mut h, i); }
+                h
+            },
     ]
     fn mix(hash: &mut i32, value: i32) { *hash = hash.wrapping_mul(31).wrapping_add(value + 100); }
 }
@@ -130,17 +142,23 @@ same_as_rust! {
         { let mut x = a; let p = Pair { second: bump(&mut x), first: bump(&mut x) }; p.first * 100 + p.second },
         { let (mut x, mut y) = (a, b); if a > b { std::mem::swap(&mut x, &mut y); } x * 100 + y },
         { let (mut x, mut y) = (a, b); for _ in 0..a { std::mem::swap(&mut x, &mut y); x += 1; } x * 100 + y },
-        { let mut x = a; let old = if b > 0 { std::mem::replace(&mut x, 9) } else { std::mem::take(&mut x) }; old * 100 + x },
+        {
+            let mut x = a;
+            let old = if b > 0 { std::mem::replace(&mut x, 9) } else { std::mem::take(&mut x) };
+            old * 100 + x
+        },
         { let mut x = a; if b > 0 { bump(&mut x); } x },
         { let (mut x, mut y) = (a, b); order(&mut x, &mut y); x * 100 + y },
         { let mut p = Pair { first: a, second: b }; order(&mut p.first, &mut p.second); p.sum() + p.first * 100 },
         { let mut p = Pair { first: a, second: b }; p.grow(p.sum()); p.grow(if a > 0 { p.sum() } else { 1 }); p.first },
         { let mut p = Pair { first: a, second: b }; for _ in 0..a.min(5) { p.double(); } p.first },
+        { let mut p = Pair { first: a, second: b }; p.grow(1); Pair::plus(&p, p.sum()) },
     ]
     #[derive(Clone, Copy)]
     struct Pair { first: i32, second: i32 }
     impl Pair {
         fn sum(&self) -> i32 { self.first + self.second }
+        fn plus(&self, more: i32) -> i32 { self.first + more }
         fn grow(&mut self, by: i32) { if by > 0 { self.first += by; } }
         fn double(&mut self) { self.grow(self.sum()); }
     }
@@ -191,4 +209,43 @@ fn variables_of_one_name_from_different_macros_stay_apart() {
     let mut out = [0; 2];
     devices()[0].launch(count, (&mut out, 3)).unwrap();
     assert_eq!(out, [3, 106]);
+}
+
+same_as_rust! {
+    jumps_in_odd_places(a: i32, b: i32) in SMALL;
+    [
+        { let mut h = 0; for i in 0..5 { h = h * 3 + if i == a { continue } else if i == b { break } else { i }; } h },
+        { let mut h = 0; for i in 0..5 { let _ = i != a || { h += 100; continue }; h += 1; } h },
+        { let mut h = 0; for i in 0..5 { add(&mut h, if i == a { break } else { i }); } h },
+        { let mut h = 0; 'w: while if h == a { break 'w } else { h < b } { h += 1; } h },
+        { let mut h = 0; 'o: for i in 0..3 { for j in 0..if i == a { continue 'o } else { 2 } { h += j + i; } } h },
+        { let mut h = 0; for i in 0..4 { match i { _ if i == a && { continue } => h = -1, _ => h += i } } h },
+        { let mut h = 1; let v = 'v: { h += 1; if a > 0 { h *= 2; break 'v h; } h += 10; h + 1 }; v * 100 + h },
+        { let mut h = 1; 'v: { if LIMIT > 0 { break 'v; } h = 50; } h + a },
+        { let mut h = a; loop { if LIMIT > 0 { h += 1; break; } h = 50; } h },
+        { let mut h = a; for _ in 0..b { if LIMIT > 0 { continue; } h = 50; } h },
+        { let mut h = a; if b > 0 { 'v: { if LIMIT > 0 { h = 3; break 'v; } h = 50; } } h },
+        {
+            let mut h = 0;
+            let t = loop { h += 1; if h > a { break (h, [b, h]); } if h > b { break (0, [1, 2]); } };
+            t.0 + t.1[1]
+        },
+        { let mut h = 0; for i in 0..3 { let mut k = 5; if i == a { k = 1; } h = h * 7 + k; } h },
+        { let mut h = 0; for i in 0..3 { let mut v = [0; 3]; v[i] = a; h = h * 7 + v[1]; } h },
+        { let mut h = 0; for i in 0..3 { h = h * 7 + search(i + a, b); } h },
+        { let mut h = a; let before = h; while h < b { h += 4; } before * 100 + h },
+        { let (mut x, mut y) = (a, a); for _ in 0..b { y = x; x += 1; } x * 100 + y },
+        {
+            let (mut x, mut y) = (a, b);
+            for _ in 0..3 { let sum = x + y; x = y; if sum > 9 { break; } y = sum; }
+            x * 100 + y
+        },
+    ]
+    fn add(x: &mut i32, y: i32) { *x += y; }
+    fn search(mut n: i32, b: i32) -> i32 {
+        if n == 0 { return 9; }
+        while n < 9 { if n == b { return 1; } if n % 4 == 3 { break; } n += 1; }
+        if n == 3 { return 2; }
+        n
+    }
 }

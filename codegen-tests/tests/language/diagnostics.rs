@@ -79,7 +79,8 @@ refused! {
         sort32(records, scores, payloads, 256);
         data_copy_in(scores, x, 7);
         cast(payloads.reinterpret::<i32>(), scores, RoundMode::ODD, 8);
-        let info = MrgSort4Info { element_lengths: [4096, 1, 1, 1], is_exhausted_suspension: false, valid_bit: 5, repeat_times: 1 };
+        let element_lengths = [4096, 1, 1, 1];
+        let info = MrgSort4Info { element_lengths, is_exhausted_suspension: false, valid_bit: 5, repeat_times: 1 };
         mrg_sort(records, MrgSortSrcList(scores, scores, scores, scores), info);
     }
 

@@ -7,6 +7,7 @@ mod casts;
 mod control;
 mod diagnostics;
 mod instructions;
+mod limits;
 mod numbers;
 mod random;
 mod snapshots;

@@ -156,7 +156,9 @@ fn prefix_sum_wraps() {
     }
 }
 
-#[kernel(reduce_i32 = <i32, LONG>, reduce_i16 = <i16, SHORT>, reduce_f32 = <f32, LONG>, reduce_f16 = <f16, SHORT>, blocks = 1)]
+#[kernel(
+    reduce_i32 = <i32, LONG>, reduce_i16 = <i16, SHORT>, reduce_f32 = <f32, LONG>, reduce_f16 = <f16, SHORT>, blocks = 1
+)]
 fn reduce<T: VectorNumber + ConvertsTo<f32> + ConvertsTo<i32>, const CAPACITY: usize>(
     #[shape(n)] x: Input<T>,
     #[shape(3)] out: Output<T>,
@@ -327,6 +329,54 @@ fn merge_gives_ties_to_the_first_queue() {
             let (kernel, mut order) = (if m.max(n) <= SHORT { merge_short } else { merge_long }, vec![0; m + n]);
             device.launch(kernel, (&records, &mut order, m, n)).unwrap();
             assert_eq!(order, descending(&scores), "{m} and {n} records");
+        }
+    }
+}
+
+#[test]
+fn any_of_four_queues_may_be_empty() {
+    #[kernel(blocks = 1)]
+    fn merge_four(
+        #[shape(n, 2)] records: Input<f32>,
+        #[shape(3)] cuts: Input<u64>,
+        #[shape(n)] order: Output<i32>,
+        n: usize,
+    ) {
+        let all = Records::<f32>::from_raw(Tile::load(records, 24));
+        let [a, b, c] = [cuts[0] as usize, cuts[1] as usize, cuts[2] as usize];
+        let queues = [all.with_len(a), all.with_len(b).skip(a), all.with_len(c).skip(b), all.skip(c)];
+        order.store(Records::new(12).merge_queues(queues).payloads());
+    }
+    for device in devices() {
+        for case in 0..81 {
+            let lengths = [1, 3, 9, 27].map(|digit| [0, 1, 3][case / digit % 3]);
+            let scores: Vec<_> = lengths.iter().flat_map(|&len| (1..=len).rev().map(|score| score as f32)).collect();
+            let records: Vec<_> = (0..).zip(&scores).flat_map(|(at, &score)| [score, f32::from_bits(at)]).collect();
+            let (cuts, mut order) = ([1, 2, 3].map(|end| lengths[..end].iter().sum::<u64>()), vec![0; scores.len()]);
+            device.launch(merge_four, (&records, &cuts, &mut order, scores.len())).unwrap();
+            assert_eq!(order, descending(&scores), "queues of {lengths:?}");
+        }
+    }
+}
+
+#[test]
+fn sixteen_bit_prefix_sums_and_logarithms() {
+    #[kernel(blocks = 1)]
+    fn round_trip(#[shape(n)] x: Input<f16>, #[shape(2, n)] out: Output<f32>, n: usize) {
+        let sums = Tile::load(x, SHORT).prefix_sum().cast::<f32>();
+        out.row(0).store(sums.ln());
+        out.row(1).store((sums / 100.0).exp());
+    }
+    for device in devices() {
+        for n in LENGTHS {
+            let (x, mut out) = (numbers(n, n, |rng| rng.u8(1..5)), vec![0.0; 2 * n]);
+            device.launch(round_trip, (&x.iter().map(|&x| f16::from(x)).collect::<Vec<_>>(), &mut out, n)).unwrap();
+            for lane in 0..n {
+                let sum: f32 = x[..=lane].iter().map(|&x| f32::from(x)).sum();
+                for (actual, expected) in [(out[lane], sum.ln()), (out[n + lane], (sum / 100.0).exp())] {
+                    assert!((actual - expected).abs() <= 1e-5 * expected, "{actual} is not {expected}");
+                }
+            }
         }
     }
 }

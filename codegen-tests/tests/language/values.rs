@@ -20,7 +20,11 @@ same_as_rust! {
         total(Rect::square(a), Line(b)),
         { let (x, y) = swapped_if(a > 0, (a, 1u8), (b, 2u8)); x.0 * y.1 as i32 },
         dot([a, b, 3], [b, 2, a]),
-        { let mut s = Stack::<3> { items: [0; 3], len: 0 }; for i in a..b { s.push(i); } s.items[2] * 10 + s.len as i32 },
+        {
+            let mut s = Stack::<3> { items: [0; 3], len: 0 };
+            for i in a..b { s.push(i); }
+            s.items[2] * 10 + s.len as i32
+        },
         power(a, 5),
         { let r = Rect::square(a); let shared = &r; width_of(shared) + b },
     ]
@@ -40,7 +44,10 @@ same_as_rust! {
     impl Rect {
         fn square(side: i32) -> Self { Self { width: side, height: side } }
         fn widen(&mut self, by: i32) { self.width += by; }
-        fn flipped(mut self) -> Self { if self.width < self.height { (self.width, self.height) = (self.height, self.width); } self }
+        fn flipped(mut self) -> Self {
+            if self.width < self.height { (self.width, self.height) = (self.height, self.width); }
+            self
+        }
     }
     impl std::ops::Add for Rect {
         type Output = Self;
@@ -51,7 +58,11 @@ same_as_rust! {
     }
     fn total<A: Shape + Value>(a: A, b: impl Shape + Value) -> i32 { a.score() * 100 + b.score() }
     fn swapped_if<T: Value>(swap: bool, a: T, b: T) -> (T, T) { if swap { (b, a) } else { (a, b) } }
-    fn dot<const N: usize>(a: [i32; N], b: [i32; N]) -> i32 { let mut sum = 0; for i in 0..N { sum += a[i] * b[i]; } sum }
+    fn dot<const N: usize>(a: [i32; N], b: [i32; N]) -> i32 {
+        let mut sum = 0;
+        for i in 0..N { sum += a[i] * b[i]; }
+        sum
+    }
     fn power(base: i32, exponent: u32) -> i32 { if exponent == 0 { return 1; } base * power(base, exponent - 1) }
     fn width_of(rect: &Rect) -> i32 { rect.width }
 }
@@ -66,9 +77,19 @@ same_as_rust! {
         { let mut v = [1, 2, 3]; let old = v[a as usize % 3]; v[b as usize % 3] = 9; old * 10 + v[2] },
         { let mut v = [5]; v[a as usize / 256] += 1; v[0] },
         { let mut v = [1, 2, 3]; for _ in 0..a % 5 { v = [v[1], v[2], v[0]]; } v[b as usize % 3] },
-        { let mut g = [[0; 3]; 2]; g[a as usize % 2][b as usize % 3] = 7; g[1][0] += 1; g[1][b as usize % 2] + g[0][2] * 10 },
+        {
+            let mut g = [[0; 3]; 2];
+            g[a as usize % 2][b as usize % 3] = 7;
+            g[1][0] += 1;
+            g[1][b as usize % 2] + g[0][2] * 10
+        },
         { let mut g = GRID; g[a as usize % 2] = [8, 9]; g[b as usize % 2][1] },
-        { let mut v = [(0, [1u8, 2]); 3]; v[a as usize % 3].1[b as usize % 2] = 7; v[a as usize % 2].0 += 20; v[1].1[0] + v[0].0 },
+        {
+            let mut v = [(0, [1u8, 2]); 3];
+            v[a as usize % 3].1[b as usize % 2] = 7;
+            v[a as usize % 2].0 += 20;
+            v[1].1[0] + v[0].0
+        },
         { let mut g = GRID; set(&mut g[a as usize % 2], b as usize % 2); g[0][0] + g[1][1] * 100 },
         { let mut t = ([1, 2], [3, 4]); set(&mut t.1, b as usize % 2); if a > 2 { t.0 = t.1; } t.0[0] + t.1[1] * 100 },
         { let mut counts = [0; 4]; for i in 0..a { counts[(i ^ b) as usize % 4] += 1; } counts[1] * 100 + counts[3] },

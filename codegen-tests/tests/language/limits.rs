@@ -1,0 +1,90 @@
+//! Kernels that are large but within the limits, on which no pass may recurse too deeply or take exponential time.
+
+use asc_kernel::prelude::*;
+use asc_runtime::Device;
+
+fn lines_of_cpp<Params>(kernel: asc_kernel::Kernel<Params>) -> usize {
+    asc_codegen::emit_cpp(&asc_codegen::compile(kernel.definition().build()).unwrap()).lines().count()
+}
+
+#[test]
+fn a_long_chain_of_dependent_values() {
+    #[kernel(blocks = 1)]
+    fn chain(#[shape(1)] out: Output<u64>, #[shape(8)] x: Input<u64>, mut n: usize) {
+        for _ in (0..10_000).unrolled() {
+            n = n * n + 1;
+        }
+        out[0] = Tile::load(x[n..n + 1], 4)[0];
+    }
+    assert!(lines_of_cpp(chain()) > 1000);
+}
+
+#[test]
+fn many_early_exits() {
+    #[kernel(blocks = 1)]
+    fn exits(#[shape(1)] out: Output<u32>, n: u32) {
+        let mut last = 0;
+        for i in (0..2000).unrolled() {
+            if i * i > n {
+                break;
+            }
+            last = i;
+        }
+        out[0] = last;
+    }
+    assert!(lines_of_cpp(exits()) > 2000);
+}
+
+#[test]
+fn a_view_that_is_chosen_again_and_again() {
+    #[device]
+    fn narrowed(tile: Tile<f32>, bits: u64, rounds: u32) -> Tile<f32> {
+        if rounds == 0 {
+            tile
+        } else {
+            narrowed(if bits & 1 == 1 { tile.skip(8) } else { tile }, bits >> 1, rounds - 1)
+        }
+    }
+    #[kernel(blocks = 1)]
+    fn choose(#[shape(1)] out: Output<u64>, bits: u64) {
+        out[0] = (narrowed(Tile::filled(0.0, 512), bits, 60) + 1.0).cast::<i32>().sum() as u64;
+    }
+    let mut out = [0];
+    Device::simulator().launch(choose, (&mut out, 0b1011)).unwrap();
+    assert_eq!(out, [512 - 3 * 8]);
+}
+
+#[test]
+fn deeply_nested_loops() {
+    #[device]
+    fn nested(tile: Tile<i32>, n: u32, depth: u32) {
+        for _ in 0..n {
+            if depth == 0 { adds(tile, tile, 1, 8) } else { nested(tile, n, depth - 1) }
+        }
+    }
+    #[kernel(blocks = 1)]
+    fn nest(#[shape(8)] out: Output<i32>, n: u32) {
+        let tile = Tile::filled(0, 8);
+        nested(tile, n, 50);
+        out.store(tile);
+    }
+    let mut out = [0; 8];
+    Device::simulator().launch(nest, (&mut out, 1)).unwrap();
+    assert_eq!(out, [1; 8]);
+}
+
+#[test]
+fn the_largest_array() {
+    #[kernel(blocks = 1)]
+    fn histogram(#[shape(1)] out: Output<u32>, n: usize) {
+        let mut counts = [0; 1024];
+        for i in 0..n {
+            counts[i * i % 1024] += 1;
+        }
+        out[0] = counts[n];
+    }
+    let mut out = [0];
+    Device::simulator().launch(histogram, (&mut out, 256)).unwrap();
+    assert_eq!(out[0] as usize, (0..256).filter(|i| i * i % 1024 == 256).count());
+    assert!(lines_of_cpp(histogram()) < 100);
+}
