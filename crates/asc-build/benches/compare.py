@@ -6,6 +6,7 @@ Every figure is a ratio to a peer that ran just before or after it, since machin
 """
 
 import argparse
+import functools
 import json
 import os
 import statistics
@@ -23,7 +24,7 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parents[3]
 ASC_BUILD = str(ROOT / "target/release/asc-build")
 PYASC_SCRIPT = str(Path(__file__).parent / "peers/pyasc_compile.py")
-ROUNDS = 7
+ROUNDS = 3
 
 
 def output_of(*command: str, cwd: Path = ROOT) -> str:
@@ -57,35 +58,46 @@ def data(dtype: str, shape: tuple[int, ...], kind: str = "random") -> NDArray[An
     return np.ascontiguousarray(values[..., ::-1]) if kind == "reversed" else values
 
 
-def simulated_seconds(*arguments: str) -> float:
-    """The time that launches take, with the sanitizer on."""
-    report = json.loads(output_of(ASC_BUILD, "op", *arguments, "--json"))
-    return float(report["run_seconds"])
+@functools.cache
+def bench_executable(name: str) -> str:
+    messages = output_of("cargo", "bench", "--workspace", "--bench", name, "--no-run", "--message-format=json")
+    artifacts = [json.loads(line) for line in messages.splitlines()]
+    return str(next(each["executable"] for each in artifacts if each.get("target", {}).get("kind") == ["bench"]))
+
+
+def call_seconds(path: str, axis: int, threads: int, calls: int) -> list[float]:
+    """The time of each of some calls from Rust in one process, with the sanitizer on. The first compiles."""
+    return [
+        float(line) for line in output_of(bench_executable("argsort"), path, *map(str, (axis, threads, calls))).split()
+    ]
 
 
 def argsort_row(scratch: Path, dtype: str, shape: tuple[int, ...], kind: str, axis: int) -> list[str]:
     x, path = data(dtype, shape, kind), str(scratch / "x.npy")
     np.save(path, x)
-    command = ("argsort", path, "--axis", str(axis), "--threads")
-    output_of(ASC_BUILD, "op", *command, "1", "-o", str(scratch))
-    if not np.array_equal(np.load(scratch / "indices.npy"), np.argsort(x, axis, kind="stable")):
-        sys.exit(f"argsort of {dtype} {shape} is wrong")
+    command = (ASC_BUILD, "op", "argsort", path, "--axis", str(axis), "--threads", "1", "-o", str(scratch))
     timings = [
         (
-            simulated_seconds(*command, "1"),
-            simulated_seconds(*command, "2"),
-            seconds(lambda: np.argsort(x, axis, kind="stable")),
-            seconds(lambda: np.argsort(x, axis)),
+            min(call_seconds(path, axis, 1, 3)),
+            min(call_seconds(path, axis, 2, 3)),
+            seconds(lambda: output_of(*command)),
+            min(seconds(lambda: np.argsort(x, axis, kind="stable")) for _ in range(2)),
+            min(seconds(lambda: np.argsort(x, axis)) for _ in range(2)),
         )
         for _ in range(ROUNDS)
     ]
-    ours, two_threads, stable, default = (min(column) for column in zip(*timings, strict=True))
-    name = f"{dtype} {list(shape)}" + ("" if kind == "random" else f", {kind}") + ("" if axis == -1 else f", axis {axis}")
-    return [name, f"{ours / x.size * 1e9:.1f}", *(f"{other / ours:.1f}" for other in (stable, default)), f"{ours / two_threads:.1f}"]
+    if not np.array_equal(np.load(scratch / "indices.npy"), np.argsort(x, axis, kind="stable")):
+        sys.exit(f"argsort of {dtype} {shape} is wrong")
+    ours, two_threads, whole, stable, default = (min(column) for column in zip(*timings, strict=True))
+    name = (
+        f"{dtype} {list(shape)}" + (f", {kind}" if kind != "random" else "") + (f", axis {axis}" if axis >= 0 else "")
+    )
+    figures = (ours / x.size * 1e9, stable / ours, default / ours, stable / two_threads)
+    return [name, *(f"{figure:.1f}" for figure in figures), f"{whole * 1e3:.0f}"]
 
 
 def argsort_table(scratch: Path, cases: Sequence[tuple[str, tuple[int, ...], str, int]]) -> None:
-    heading = ["argsort", "ns an element", "speed-up over NumPy stable", "over NumPy default", "of two threads"]
+    heading = ["argsort", "ns an element", "× NumPy stable", "× NumPy default", "two threads, × stable", "`op`, ms"]
     table(heading, [argsort_row(scratch, *case) for case in cases])
 
 
@@ -112,7 +124,7 @@ def scaling(scratch: Path, _python: str) -> None:
     for shape in ((4096, 256), (40960, 256), (64, 32768), (64, 327680), (1, 1048576), (1, 10485760)):
         x = data("float32", shape)
         np.save(path, x)
-        best = min(simulated_seconds("argsort", str(path), "--threads", "1") for _ in range(3))
+        best = min(call_seconds(str(path), -1, 1, 4))
         peak = subprocess.run(
             ["/usr/bin/time", "-f", "%M", ASC_BUILD, "op", "argsort", str(path), "--json"],
             check=True, capture_output=True, text=True,
@@ -124,7 +136,7 @@ def scaling(scratch: Path, _python: str) -> None:
 
 
 def rust_bench(name: str) -> dict[str, float]:
-    result: dict[str, float] = json.loads(output_of("cargo", "bench", "--quiet", "--workspace", "--bench", name))
+    result: dict[str, float] = json.loads(output_of(bench_executable(name)))
     return result
 
 
@@ -156,7 +168,10 @@ def compiler(scratch: Path, pyasc_python: str) -> None:
     timings = [(build(1024 + 32 * turn), build(1024 + 32 * turn), whole_pyasc()) for turn in range(ROUNDS)]
     edit, unchanged, peer = (statistics.median(column) for column in zip(*timings, strict=True))
     rows += [("`asc-build build` after an edit", edit, peer), ("`asc-build build`, unchanged", unchanged, peer)]
-    table(["to C++", "ms", "pyasc, ms", "speed-up"], [[name, f"{a * 1e3:.2f}", f"{b * 1e3:.1f}", f"{b / a:.1f}"] for name, a, b in rows])
+    table(
+        ["to C++", "ms", "pyasc, ms", "speed-up"],
+        [[name, f"{a * 1e3:.2f}", f"{b * 1e3:.1f}", f"{b / a:.1f}"] for name, a, b in rows],
+    )
     growth = [[f"{copies}", f"{ours[f'argsort_x{copies}'] / ours['argsort_x1']:.1f}"] for copies in (10, 100)]
     table(["copies of `argsort_rows` in one kernel", "compile time over that of one"], growth)
 
@@ -170,7 +185,8 @@ def main() -> None:
     if unknown := set(arguments.sections) - set(sections):
         parser.error(f"there is no section {unknown.pop()}")
     output_of("cargo", "build", "--release", "--workspace")
-    print(f"NumPy {np.__version__}, {json.loads(output_of(ASC_BUILD, 'doctor', '--json'))['simd']}, {os.cpu_count()} CPUs\n")
+    simd = json.loads(output_of(ASC_BUILD, "doctor", "--json"))["simd"]
+    print(f"NumPy {np.__version__}, {simd}, {os.cpu_count()} CPUs\n")
     with tempfile.TemporaryDirectory() as scratch:
         for name in arguments.sections or sections:
             sections[name](Path(scratch), arguments.pyasc_python)

@@ -24,6 +24,10 @@ pub use crate::plan::Plan;
 pub use crate::sort::{Order, Sorted, argsort, sort, topk};
 pub use crate::unique::{Unique, UniqueByKey, unique, unique_by_key, unique_by_key_in_place};
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/operators.md")]
+mod manual {}
+
 /// The most elements along one axis, and in the axes after it together.
 pub const MAX_AXIS: usize = 1 << 29;
 

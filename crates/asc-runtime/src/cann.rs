@@ -1,4 +1,4 @@
-//! Finds a CANN install, and drives its compiler. The command lines are those that the vendor's own tools use; none has
+//! Finds a CANN install, and drives its compiler. The command lines follow those of the vendor's own tools; none has
 //! met a real compiler.
 
 use std::ffi::OsString;
@@ -60,7 +60,10 @@ pub struct Object {
     pub warnings: String,
 }
 
-const DEVICE_FLAGS: &str = "-O3 -std=c++17 --cce-aicore-arch=dav-c220-vec --cce-aicore-only --cce-disable-kernel-global-attr-check \
+/// Auto-sync stays on, as in the vendor's builds, because its headers read `GatherMask`'s count with no flag of their
+/// own. Dumping is off, because it needs a buffer that only the vendor's launch code passes.
+const DEVICE_FLAGS: &str = "-O3 -std=c++17 --cce-aicore-arch=dav-c220-vec --cce-aicore-only --cce-auto-sync \
+    --cce-disable-kernel-global-attr-check \
     -mllvm -cce-aicore-stack-size=0x8000 -mllvm -cce-aicore-function-stack-size=0x8000 \
     -mllvm -cce-aicore-dcci-insert-for-scalar=false -DASCENDC_DUMP=0 -D__NPU_TILING__ -DTILING_KEY_VAR=0";
 
@@ -132,8 +135,8 @@ impl Cann {
     }
 
     fn includes(&self) -> Vec<OsString> {
-        let versions =
-            ["asc_devkit_version.h", "cann_version.h"].map(|name| self.root.join("include/version").join(name));
+        let versions = ["version/asc_devkit_version.h", "version/cann_version.h", "ascendc/asc_devkit_version.h"]
+            .map(|name| self.root.join("include").join(name));
         let version = versions.into_iter().find(|header| header.is_file()).map(|header| ("-include", header));
         let bases = [self.tools.clone(), self.root.join("compiler")];
         let base =

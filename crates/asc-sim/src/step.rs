@@ -24,6 +24,7 @@ pub struct Step {
     pub arity: usize,
 }
 
+#[expect(clippy::large_enum_variant, reason = "most steps are instructions, and a box would cost each a load")]
 pub enum Action {
     Instruction(Instruction),
     /// `(view)`: the buffer with this number is born there.

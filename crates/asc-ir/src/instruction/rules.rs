@@ -106,11 +106,11 @@ impl Call {
                     );
                 }
             }
-            Opcode::Compare | Opcode::CompareScalar if t == Dtype::I32 => {
-                if known(3).is_some_and(|mode| mode != CmpMode::EQ as u64) {
-                    let help = "the comparisons of `Tile` order i32 too";
-                    return broken(format!("`{}` tests i32 only for equality", name()), Some(help));
-                }
+            Opcode::Compare | Opcode::CompareScalar
+                if t == Dtype::I32 && known(3).is_some_and(|mode| mode != CmpMode::EQ as u64) =>
+            {
+                let help = "the comparisons of `Tile` order i32 too";
+                return broken(format!("`{}` tests i32 only for equality", name()), Some(help));
             }
             Opcode::DataCopyPadIn | Opcode::DataCopyPadOut | Opcode::DataCopyAtomic => {
                 if let Some(bytes) = known(3).filter(|bytes| bytes & (t.size() as u64 - 1) != 0) {

@@ -9,7 +9,8 @@ use crate::reference::{self, DTYPES, FLAVOURS, awkward, compare, elements, tenso
 /// Results must not depend on any of this.
 fn any_device(rng: &mut Rng, via: Via) -> Device {
     let cores = *rng.choice(&[1, 2, 5, 40, 48]).unwrap();
-    Device::simulator().cores(cores).hostile(rng.bool().then(|| rng.u64(..))).via(via)
+    let level = *rng.choice(&asc_runtime::supported_levels()).unwrap();
+    Device::simulator().simd_level(level).cores(cores).hostile(rng.bool().then(|| rng.u64(..))).via(via)
 }
 
 fn any_order(rng: &mut Rng) -> Order {

@@ -115,7 +115,7 @@ impl Issue<'_, '_> {
             let gaps: smallvec::SmallVec<[_; 2]> =
                 sanitizer.undefined.within(8 * address..8 * (address + len)).map(|gap| gap.bytes()).collect();
             let global = |local: u64| self.args[0].value + dst as u64 + (local - address as u64);
-            for gap in gaps.into_iter().chain([end..end]) {
+            for gap in gaps.into_iter().chain(std::iter::once(end..end)) {
                 if start < gap.start {
                     sanitizer.log(global(start)..global(gap.start), GlobalKind::Define);
                 }
@@ -165,7 +165,9 @@ impl Issue<'_, '_> {
         let source = self.number(1) + nearest * rows.src_pitch;
         self.require_apart(&(to..to + rows.len), 1, &(source..source + rows.len))?;
         self.ub().bytes().copy_within(from..from + rows.len, to);
-        self.undefined().map(|undefined| undefined.carry((8 * to, 1), &[(8 * from, 1)], 8 * rows.len));
+        if let Some(undefined) = self.undefined() {
+            undefined.carry((8 * to, 1), &[(8 * from, 1)], 8 * rows.len)
+        }
         Ok(())
     }
 }

@@ -57,7 +57,9 @@ impl Issue<'_, '_> {
                 source + element * size,
             );
             self.require_apart(&(dst..dst + BLOCK), 1, &(source..source + 8 * repeats * size))?;
-            self.undefined().map(|undefined| undefined.carry((8 * dst, 8 * BLOCK), &[(8 * from, 8 * size)], 1));
+            if let Some(undefined) = self.undefined() {
+                undefined.carry((8 * dst, 8 * BLOCK), &[(8 * from, 8 * size)], 1)
+            }
             let value = self.ub().get(from, size);
             self.ub().slice::<u64>(dst, BLOCK / 8).fill(value * (u64::MAX / (u64::MAX >> (64 - 8 * size))));
         }

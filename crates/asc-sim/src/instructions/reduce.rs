@@ -56,7 +56,9 @@ impl Issue<'_, '_> {
             let mut values = [0.0; 128];
             let gaps = self.load_repeat(repeat, &mut values[..mask])?;
             let dst = self.write(0, repeat * result_bytes.0, result_bytes.1)?;
-            self.undefined().map(|undefined| undefined.define(8 * dst..8 * (dst + result_bytes.1)));
+            if let Some(undefined) = self.undefined() {
+                undefined.define(8 * dst..8 * (dst + result_bytes.1))
+            }
             for (index, lanes) in values[..mask].chunks_mut(group).enumerate() {
                 let value = match opcode {
                     WholeReduceMax | BlockReduceMax => lanes.iter().copied().fold(f32::NEG_INFINITY, nan_max),
@@ -78,9 +80,9 @@ impl Issue<'_, '_> {
             }
             for (lanes, gap) in gaps {
                 let results = lanes.start / group..lanes.end.div_ceil(group);
-                self.undefined().map(|undefined| {
+                if let Some(undefined) = self.undefined() {
                     undefined.inherit(8 * (dst + results.start * width)..8 * (dst + results.end * width), gap)
-                });
+                }
             }
         }
         Ok(())

@@ -19,7 +19,9 @@ impl Issue<'_, '_> {
         if writes {
             let value = self.args[2].value;
             self.ub().set(address, size, value);
-            self.undefined().map(|undefined| undefined.define(bits));
+            if let Some(undefined) = self.undefined() {
+                undefined.define(bits)
+            }
         } else {
             self.require_defined(bits, "as a scalar")?;
             self.args[0].value = self.ub().get(address, size);

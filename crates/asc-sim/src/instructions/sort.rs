@@ -26,7 +26,9 @@ impl Issue<'_, '_> {
             order.sort_by_cached_key(|&lane| (lane / 32, -unit.key(self.ub().get(scores + lane * size, size) as u32)));
             self.carry_records(dst, order.into_iter().map(|lane| (scores + lane * size, payloads + lane * 4)));
         } else {
-            self.undefined().map(|undefined| undefined.define(8 * dst..8 * (dst + count * RECORD)));
+            if let Some(undefined) = self.undefined() {
+                undefined.define(8 * dst..8 * (dst + count * RECORD))
+            }
         }
         self.core.work += count as u64 / 2;
         unit.sort_groups(self.ub().bytes(), dst, scores, payloads, count / 32);
@@ -37,7 +39,9 @@ impl Issue<'_, '_> {
     fn carry_records(&mut self, dst: usize, sources: impl Iterator<Item = (usize, usize)>) {
         let size = self.dtype().size();
         let halves = sources.flat_map(|(score, payload)| [score..score + size, payload..payload + 4]);
-        self.undefined().map(|undefined| undefined.carry_each(dst, 4, halves));
+        if let Some(undefined) = self.undefined() {
+            undefined.carry_each(dst, 4, halves)
+        }
     }
 
     pub(super) fn merge(&mut self) -> Result {
@@ -91,12 +95,16 @@ impl Issue<'_, '_> {
                     SortUnit::last_sources(&self.core.storage.scratch, (end - dst) / RECORD).collect();
                 self.carry_records(dst, sources.into_iter().map(|record| (record, record + 4)));
             } else {
-                self.undefined().map(|undefined| undefined.define(8 * dst..8 * end));
+                if let Some(undefined) = self.undefined() {
+                    undefined.define(8 * dst..8 * end)
+                }
             }
             if suspends {
                 self.core.spoil(end..written.end, self.site);
                 self.core.merge_counts = Some(counts.map(|count| count as u16));
-                self.core.sanitizer.as_mut().map(|sanitizer| sanitizer.counts_written = sanitizer.pipes.current());
+                if let Some(sanitizer) = &mut self.core.sanitizer {
+                    sanitizer.counts_written = sanitizer.pipes.current();
+                }
             }
             queues.iter_mut().for_each(|queue| queue.address += total * RECORD);
         }
