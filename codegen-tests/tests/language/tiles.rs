@@ -125,8 +125,8 @@ macro_rules! signed {
             a ^ b => a ^ b,
             a << 3 => a << 3,
             a >> 3 => a >> 3,
-            a << $ty::BITS => a.unbounded_shl($ty::BITS),
-            a >> (s as u32 % ($ty::BITS + 1)) => a.unbounded_shr(s as u32 % ($ty::BITS + 1)),
+            a << s as u32 => a.wrapping_shl(s as u32),
+            a >> s as u32 => a.wrapping_shr(s as u32),
         }
     )*};
 }

@@ -177,13 +177,19 @@ impl<T: VectorInteger> ops::Not for Tile<T> {
     }
 }
 
+/// A shift amount as Rust takes it: modulo the width.
+#[device]
+fn wrapped<T: VectorInteger>(amount: u32) -> u32 {
+    amount & const { T::DTYPE.bits() - 1 }
+}
+
 #[device]
 impl<T: VectorInteger> ops::Shl<Val<u32>> for Tile<T> {
     type Output = Self;
 
     /// Shifts an unsigned view, because the instruction would keep a signed lane's sign.
     fn shl(self, amount: u32) -> Self {
-        let result = self.like::<T>();
+        let (result, amount) = (self.like::<T>(), wrapped::<T>(amount));
         if const { size_of::<T>() == 2 } {
             shift_left(result.reinterpret::<u16>(), self.reinterpret(), amount as u16, self.len());
         } else {
@@ -199,7 +205,7 @@ impl<T: VectorInteger> ops::Shr<Val<u32>> for Tile<T> {
 
     fn shr(self, amount: u32) -> Self {
         let result = self.like();
-        shift_right(result, self, amount as T, self.len());
+        shift_right(result, self, wrapped::<T>(amount) as T, self.len());
         result
     }
 }
