@@ -12,7 +12,7 @@ const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
     println!("cargo::rerun-if-env-changed=ASC_PROGRAM_SEED");
-    let seed = std::env::var("ASC_PROGRAM_SEED").map_or(7, |seed| seed.parse().expect("the seed is a number"));
+    let seed = std::env::var("ASC_PROGRAM_SEED").map_or(1, |seed| seed.parse().expect("the seed is a number"));
     let mut writer = Writer { state: seed, variables: Vec::new(), fixed: Vec::new(), loops: Vec::new(), names: 0 };
     let mut source = String::new();
     for kernel in 0..KERNELS {

@@ -203,3 +203,78 @@ fn a_loop_that_never_ends() {
     }
     faults(k, 1);
 }
+
+#[test]
+fn reduction_results_are_aligned_and_feed_no_later_repeat() {
+    #[kernel(blocks = 1)]
+    fn pairs(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, n: usize) {
+        let (tile, out) = (Tile::load(x, 64), Tile::filled(0.0, 64));
+        whole_reduce_max(out.skip(n), tile, repeats(1), ReduceOrder::VALUE_INDEX); // error: multiple of 8 bytes
+        y.store(out);
+    }
+    #[kernel(blocks = 1)]
+    fn in_place(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, n: usize) {
+        let tile = Tile::filled(x[0], 256);
+        whole_reduce_sum(tile.skip(n), tile, repeats(3)); // error: overlap
+        y.store(tile.with_len(64));
+    }
+    #[device]
+    fn repeats(repeats: usize) -> ReduceParams {
+        ReduceParams { mask: 64, repeats, dst_repeat_stride: 1, src_block_stride: 1, src_repeat_stride: 8 }
+    }
+    faults(pairs, 1);
+    for start in [8, 64, 127] {
+        faults(in_place, start);
+    }
+    for (kernel, n) in [(pairs as Mistaken, 2), (in_place, 0), (in_place, 192)] {
+        launch(Device::simulator(), kernel, n).unwrap();
+    }
+}
+
+#[test]
+fn broadcast_onto_one_block() {
+    #[kernel(blocks = 1)]
+    fn k(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, _n: usize) {
+        let (out, strides) = (Tile::new(64), FillRepeatParams { dst_block_stride: 0, dst_repeat_stride: 8 });
+        brcb(out, Tile::load(x, 64), 1, strides); // error: dst_block_stride
+        y.store(out);
+    }
+    is_refused(k);
+}
+
+#[test]
+fn what_panics_in_rust_stops_the_kernel_on_both_routes() {
+    #[kernel(blocks = 1)]
+    fn k(#[shape(64)] _x: Input<f32>, #[shape(64)] y: Output<f32>, n: usize) {
+        let (case, operand) = (n / 16, n % 16);
+        let (mut array, mut quotient) = ([1, 2, 3], 100);
+        let least = i32::MIN + case as i32 / 100;
+        match case {
+            0 => quotient /= operand,
+            1 => quotient = 7 % operand,
+            2 => quotient = case.div_ceil(operand),
+            3 => quotient = case.next_multiple_of(operand),
+            4 => quotient = (least / (2 * operand as i32 - 1)) as usize,
+            5 => quotient = (least as i8 % operand as i8) as usize,
+            6 => array[3 - operand] = 5,
+            7 => quotient = array[3 - operand],
+            _ => quotient = [n, case, operand][3 - operand],
+        }
+        y.store(Tile::filled((quotient as u32 + array[2] as u32) as f32, 64));
+    }
+    for (case, via) in (0..9).flat_map(|case| [(case, Via::Ir), (case, Via::Cpp)]) {
+        let outcome = launch(Device::simulator().via(via), k, 16 * case);
+        assert!(matches!(outcome, Err(Error::Fault(_))), "case {case} by {via:?}: {outcome:?}");
+        launch(Device::simulator().via(via), k, 16 * case + 1).unwrap();
+    }
+}
+
+#[test]
+fn printing_an_f64() {
+    #[kernel(blocks = 1)]
+    fn k(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, _n: usize) {
+        println!("{}", x.reinterpret::<f64>()[0]); // error: cannot print an f64
+        y.store(Tile::load(x, 64));
+    }
+    is_refused(k);
+}

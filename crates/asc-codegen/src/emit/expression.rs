@@ -193,8 +193,29 @@ impl Emitter<'_> {
     }
 
     pub(super) fn element(&mut self, var: asc_ir::Var, index: Option<&Operand>) -> String {
-        let index = index.map(|&index| format!("[{}]", self.loose(index).text));
+        let len = self.kernel.vars[var].len.unwrap_or(1) as usize;
+        let index = index.map(|&index| format!("[{}]", self.index(index, len)));
         format!("{}{}", self.names.var(var), index.unwrap_or_default())
+    }
+
+    /// An index into an array of `len`, which traps where Rust would panic.
+    pub(super) fn index(&mut self, index: Operand, len: usize) -> String {
+        let text = self.loose(index).text;
+        if self.ranges.get(index).most < len as i128 {
+            text
+        } else {
+            format!("{}({text}, {len})", self.helper(Helper::Index))
+        }
+    }
+
+    fn may_be(&self, operand: Operand, value: i128) -> bool {
+        let range = self.ranges.get(operand);
+        (range.least..=range.most).contains(&value)
+    }
+
+    /// `text`, which is that of an integer divisor, made to trap on zero.
+    fn nonzero(&mut self, divisor: Operand, text: Expr) -> Expr {
+        if self.may_be(divisor, 0) { atom(format!("{}({})", self.helper(Helper::NonZero), text.text)) } else { text }
     }
 
     /// Two operands of one type, of which one may take its type from the other.
@@ -205,8 +226,13 @@ impl Emitter<'_> {
     pub(super) fn call_helper(&mut self, helper: Helper, dtype: Dtype, args: &[Operand]) -> Expr {
         let is_deduced = args.iter().all(|arg| arg.as_value().is_some());
         let explicit = if is_deduced { String::new() } else { format!("<{}>", scalar_type(dtype)) };
-        let args: Vec<_> = args.iter().map(|&arg| self.loose(arg).text).collect();
-        atom(format!("{}{explicit}({})", self.helper(helper), args.join(", ")))
+        let mut texts: Vec<_> = args.iter().map(|&arg| self.loose(arg)).collect();
+        if matches!(helper, Helper::DivCeil | Helper::NextMultipleOf) {
+            let divisor = texts.remove(1);
+            texts.push(self.nonzero(args[1], divisor));
+        }
+        let texts: Vec<_> = texts.into_iter().map(|arg| arg.text).collect();
+        atom(format!("{}{explicit}({})", self.helper(helper), texts.join(", ")))
     }
 
     /// Unless `is_exact`, a narrow result may be left as an `int`.
@@ -224,6 +250,9 @@ impl Emitter<'_> {
             Max => return self.call_helper(Helper::Max, dtype, args),
             DivCeil => return self.call_helper(Helper::DivCeil, dtype, args),
             NextMultipleOf => return self.call_helper(Helper::NextMultipleOf, dtype, args),
+            Div | Rem if dtype.is_signed() && self.may_be(b, -1) && self.may_be(a, dtype.limits().0) => {
+                return self.call_helper(if op == Div { Helper::CheckedDiv } else { Helper::CheckedRem }, dtype, args);
+            }
             Add if overflows => return self.call_helper(Helper::WrappingAdd, dtype, args),
             Sub if overflows => return self.call_helper(Helper::WrappingSub, dtype, args),
             Mul if overflows => return self.call_helper(Helper::WrappingMul, dtype, args),
@@ -267,6 +296,7 @@ impl Emitter<'_> {
         } else {
             left
         };
+        let right = if matches!(op, Div | Rem) && !dtype.is_float() { self.nonzero(b, right) } else { right };
         narrowed(infix(left, symbol, right))
     }
 

@@ -7,6 +7,10 @@ use std::collections::BTreeSet;
 pub enum Helper {
     Min,
     Max,
+    Index,
+    NonZero,
+    CheckedDiv,
+    CheckedRem,
     DivCeil,
     NextMultipleOf,
     WrappingAdd,
@@ -41,7 +45,23 @@ impl Helper {
                  return static_cast<T>(static_cast<uint64_t>(a) {symbol} static_cast<uint64_t>(b));\n}}"
             )
         };
+        let checked = |symbol: &str| {
+            format!(
+                "template <typename T> __aicore__ inline T {self:?}(T a, T b)\n{{\n    \
+                 if (b == 0 || (b == -1 && a == static_cast<T>(~0ULL << (8 * sizeof(T) - 1)))) Trap();\n    \
+                 return a {symbol} b;\n}}"
+            )
+        };
         match self {
+            Self::Index => {
+                "__aicore__ inline uint64_t Index(uint64_t at, uint64_t len) { if (at >= len) Trap(); return at; }"
+                    .into()
+            }
+            Self::NonZero => {
+                "template <typename T> __aicore__ inline T NonZero(T b) { if (b == 0) Trap(); return b; }".into()
+            }
+            Self::CheckedDiv => checked("/"),
+            Self::CheckedRem => checked("%"),
             Self::Min => one_line("a < b ? a : b"),
             Self::Max => one_line("a > b ? a : b"),
             Self::DivCeil => one_line("a / b + (a % b != 0)"),

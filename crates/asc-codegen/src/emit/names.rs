@@ -15,12 +15,13 @@ const RESERVED: &str = "alignas alignof and and_eq asm assert auto bitand bitor 
     stdin stdout struct switch template this thread_local throw true try typedef typeid typename typeof ub union unix \
     unsigned using virtual void volatile while xor xor_eq math_errhandling";
 
-/// Functions of the C library that a kernel might well be named after. As `extern "C"` symbols they would clash.
+/// Functions of the C library, and intrinsics of the device, that a kernel might well be named after. As `extern "C"` symbols they would clash.
 const C_FUNCTIONS: &str = "abort abs access acos asin atan atan2 atof atoi bind bsearch calloc cbrt ceil clock close copysign cos \
     cosh div dup erf erfc exit exp exp2 expm1 fabs floor fma fmax fmin fmod free frexp gamma hypot index j0 j1 jn kill labs ldexp \
     lgamma link log log10 log1p log2 logb malloc memcmp memcpy memmove memset modf nan nearbyint nice open pause poll pow puts qsort \
     raise rand random read realloc remainder remove rename rewind rindex rint round scalb select send signal significand sin sincos \
-    sinh sleep sqrt strlen swab sync system tan tanh tgamma time trap trunc wait write y0 y1 yn";
+    sinh sleep sqrt strlen swab sync system tan tanh tgamma time trap trunc wait write y0 y1 yn \
+    clz dcci dec inc mad vabs vadd vadds vand vcopy vdiv vexp vgather vln vmax vmin vmul vmuls vnot vor vrelu vsel vsqrt vsub";
 
 fn is_reserved(name: &str) -> bool {
     static WORDS: std::sync::LazyLock<FxHashSet<&str>> =

@@ -152,8 +152,8 @@ impl<'a> Emitter<'a> {
         let compound = operation.filter(|operation| matches!(operation.op, Op::Scalar(_))).and_then(|operation| {
             let (symbol, rest) = value.strip_prefix(&target)?.strip_prefix(' ')?.split_once(' ')?;
             let right = match symbol {
-                "<<" | ">>" => rest.to_owned(),
-                "+" | "-" | "*" | "/" | "%" | "&" | "|" | "^" => self.promoted(operation.args[1]).text,
+                "<<" | ">>" | "/" | "%" => rest.to_owned(),
+                "+" | "-" | "*" | "&" | "|" | "^" => self.promoted(operation.args[1]).text,
                 _ => return None,
             };
             (self.exact(operation.args[0]).text == target).then(|| format!("{target} {symbol}= {right};"))
@@ -168,7 +168,7 @@ impl<'a> Emitter<'a> {
         let values: Vec<_> = inst.args[1..].iter().map(|&choice| self.loose(choice).text).collect();
         let (ty, table) = (type_name(self.kernel.values[inst.results[0]].ty), self.names.declare("table"));
         self.text.line(&format!("const {ty} {table}[{}] = {{{}}};", values.len(), values.join(", ")));
-        let index = self.loose(inst.args[0]).text;
+        let index = self.index(inst.args[0], values.len());
         self.define(inst.results[0], "element", &format!("{table}[{index}]"));
     }
 
@@ -239,7 +239,7 @@ impl<'a> Emitter<'a> {
             let dtype = self.kernel.type_of(value).dtype();
             let (specifier, argument) = match dtype {
                 Dtype::Bool => ("%s", format!("{} ? \"true\" : \"false\"", self.exact(value).bracketed())),
-                Dtype::F32 | Dtype::F64 => ("%f", self.exact(value).text),
+                Dtype::F32 => ("%f", self.exact(value).text),
                 Dtype::F16 | Dtype::BF16 => ("%f", self.cast(value, dtype, Dtype::F32).text),
                 Dtype::I64 => ("%ld", self.exact(value).text),
                 Dtype::U64 => ("%lu", self.exact(value).text),

@@ -128,7 +128,13 @@ pub fn require(condition: Val<bool>, text: &'static str) {
     build_here(|builder| builder.require(condition.operand, text));
 }
 
+#[track_caller]
 pub fn printable<T: Primitive>(value: Val<T>) -> Operand {
+    if T::DTYPE == asc_ir::Dtype::F64 {
+        let refusal =
+            asc_ir::Diagnostic::new("the device cannot print an f64").help("print its `to_bits()`, or an f32");
+        build_here(|builder| builder.error(refusal));
+    }
     value.operand
 }
 

@@ -69,9 +69,9 @@ const HEADERS: [(&str, &str); 3] = [
 /// A loop without effects must still loop, and a product and sum must round twice.
 const FLAGS: &str =
     "-std=c++17 -O1 -fPIC -fvisibility=hidden -ffp-contract=off -fno-finite-loops -fno-strict-aliasing -x c++";
-/// Comparisons that are always true are the author's to write, in Rust as in C++.
+/// Comparisons that are always true, and casts that wrap, are the author's to write, in Rust as in C++.
 const STRICT_FLAGS: &str =
-    "-Wall -Wextra -Wnarrowing -Werror -Wno-unused-parameter -Wno-type-limits -Wno-tautological-compare";
+    "-Wall -Wextra -Wnarrowing -Werror -Wno-unused-parameter -Wno-type-limits -Wno-tautological-compare -Wno-overflow";
 
 /// pyasc narrows in braces, which GCC warns of and Clang would refuse.
 const LENIENT_FLAGS: &str = "-Wno-error=narrowing";

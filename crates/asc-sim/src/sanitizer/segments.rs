@@ -121,3 +121,29 @@ impl Segments {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use asc_ir::Event;
+
+    use super::*;
+
+    #[test]
+    fn a_write_races_with_a_scalar_read_however_many_came_after() {
+        for (reads, has_flag) in [1, 3 * MAX_SCALAR_READS as u64].into_iter().flat_map(|n| [(n, false), (n, true)]) {
+            let (mut segments, mut pipes) = (Segments::default(), Pipes::new(false));
+            for read in 0..reads {
+                pipes.issue(Pipe::Scalar, Pipe::Scalar, 1);
+                assert!(segments.access(8 * read..8 * read + 4, false, &pipes).is_ok());
+            }
+            if has_flag {
+                let event = Event { from: Pipe::Scalar, to: Pipe::Vector };
+                assert!(pipes.set_flag(event, 0, 2).is_ok() && pipes.wait_flag(event, 0).is_ok());
+            }
+            pipes.issue(Pipe::Vector, Pipe::Vector, 3);
+            assert!(segments.access(4..8, true, &pipes).is_ok());
+            let raced = segments.access(0..4, true, &pipes).err().map(|race| race.earlier.site());
+            assert_eq!(raced, (!has_flag).then_some(1));
+        }
+    }
+}

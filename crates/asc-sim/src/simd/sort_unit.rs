@@ -292,10 +292,9 @@ fn merge_runs<S: Simd>(simd: S, keys: &[u64], a: Run, b: Run, out: &mut [u64], s
         }
         (next_a, next_b) = (next_a + taken, next_b + STEP - taken);
         let ((v0, v2), (v1, v3)) = (exchange(best[0], best[2]), exchange(best[1], best[3]));
-        let ((v0, v1), (v2, v3)) = (sort_within(simd, exchange(v0, v1)), sort_within(simd, exchange(v2, v3)));
-        for (vector, four) in [v0, v1, v2, v3].into_iter().zip(step.chunks_exact_mut(4)) {
-            vector.store_slice(four);
-        }
+        let (first, second) = step.split_at_mut(STEP / 2);
+        sort_within(simd, exchange(v0, v1), first);
+        sort_within(simd, exchange(v2, v3), second);
     }
     out[start + len..][..STEP].fill(SENTINEL);
     Run { start, len }
@@ -306,19 +305,32 @@ fn exchange<S: Simd>(a: f64x4<S>, b: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
     (a.max(b), a.min(b))
 }
 
-/// Sorts each of two bitonic vectors, sharing the exchanges between them.
+/// Sorts each of two bitonic vectors into `out`, sharing the exchanges between them.
 #[inline(always)]
-fn sort_within<S: Simd>(simd: S, (x, y): (f64x4<S>, f64x4<S>)) -> (f64x4<S>, f64x4<S>) {
+fn sort_within<S: Simd>(simd: S, (x, y): (f64x4<S>, f64x4<S>), out: &mut [f64]) {
     let vector = |lanes: [f64; 4]| f64x4::load_array(simd, lanes);
     let (high, low) = exchange(vector([x[0], x[1], y[0], y[1]]), vector([x[2], x[3], y[2], y[3]]));
     let (high, low) = exchange(vector([high[0], low[0], high[2], low[2]]), vector([high[1], low[1], high[3], low[3]]));
-    high.interleave(low)
+    // Storing halves takes no shuffle across the middle of a vector, which is slow.
+    let (x01, y01) = vector([high[0], low[0], high[2], low[2]]).split();
+    let (x23, y23) = vector([high[1], low[1], high[3], low[3]]).split();
+    for (two, place) in [x01, y01, x23, y23].into_iter().zip([0, 4, 2, 6]) {
+        two.store_slice(&mut out[place..][..2]);
+    }
 }
 
 #[inline(always)]
 fn fetch_records(ub: &mut [u64; UB_WORDS], dst: usize, keys: &[u64]) {
-    let cells = std::cell::Cell::from_mut(&mut ub[..]).as_slice_of_cells();
-    for (record, &key) in cells[dst..dst + keys.len()].iter().zip(keys) {
-        record.set(cells[(!key & ADDRESS_MASK) as usize].get());
+    let (eights, rest) = keys.as_chunks::<8>();
+    // Loading a group before storing it spares each load a wait on the store before.
+    for (eight, start) in eights.iter().zip((dst..).step_by(8)) {
+        let mut records = [0; 8];
+        for (record, &key) in records.iter_mut().zip(eight) {
+            *record = ub[(!key & ADDRESS_MASK) as usize];
+        }
+        ub[start..start + 8].copy_from_slice(&records);
+    }
+    for (&key, place) in rest.iter().zip(dst + 8 * eights.len()..) {
+        ub[place] = ub[(!key & ADDRESS_MASK) as usize];
     }
 }
