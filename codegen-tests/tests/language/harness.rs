@@ -1,10 +1,12 @@
 //! Runs the same source as plain Rust and as a kernel.
 
-use asc_runtime::{Device, Via};
+use asc_runtime::{Device, Via, supported_levels};
 
-/// A simulator for each route, with junk wherever the hardware promises nothing.
-pub fn devices() -> [Device; 2] {
-    [(Via::Ir, 1), (Via::Cpp, 2)].map(|(via, seed)| Device::simulator().via(via).hostile(seed).threads(1))
+/// A simulator for each route, and then for each lesser SIMD level, with junk wherever the hardware promises nothing.
+pub fn devices() -> Vec<Device> {
+    let hostile = |seed| Device::simulator().hostile(seed).threads(1);
+    let lesser = supported_levels().into_iter().skip(1).map(|level| hostile(3).simd_level(level));
+    [hostile(1), hostile(2).via(Via::Cpp)].into_iter().chain(lesser).collect()
 }
 
 /// Small enough to count up to, and to compute with without overflow.

@@ -61,7 +61,7 @@ fn require_names_the_condition_that_fails() {
     fn bounded(k: usize, n: usize) {
         require!(k <= n && n.is_multiple_of(8));
     }
-    let [device, _] = devices();
+    let device = devices().remove(0);
     device.launch(bounded, (8, 8)).unwrap();
     for (arguments, condition) in [((9, 8), "`k <= n`"), ((1, 9), "`n.is_multiple_of(8)`")] {
         let error = device.launch(bounded, arguments).unwrap_err();
@@ -86,7 +86,7 @@ fn what_panics_in_rust_stops_the_simulator() {
             _ => (2 - n).ilog2() as i32,
         };
     }
-    let [device, _] = devices();
+    let device = devices().remove(0);
     for (case, message) in (0..).zip(["by zero", "overflows", "out of range", "out of range", "clamp", "ilog2"]) {
         let error = device.launch(risky, (&mut [0], case, 2)).unwrap_err();
         assert!(matches!(error, Error::Fault(_)) && error.to_string().contains(message), "{error}");

@@ -270,6 +270,17 @@ fn what_panics_in_rust_stops_the_kernel_on_both_routes() {
 }
 
 #[test]
+fn right_operand_shorter_than_the_left() {
+    #[kernel(blocks = 1)]
+    fn k(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, n: usize) {
+        let tile = Tile::load(x, 64);
+        y.store(tile + tile.with_len(n)); // error: the right operand has 63 lanes
+    }
+    reported(launch(Device::simulator(), k, 63));
+    launch(Device::simulator(), k, 64).unwrap();
+}
+
+#[test]
 fn printing_an_f64() {
     #[kernel(blocks = 1)]
     fn k(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, _n: usize) {

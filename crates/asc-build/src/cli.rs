@@ -129,7 +129,7 @@ pub struct DeviceArgs {
     /// What the simulator runs
     #[arg(long, default_value = "ir")]
     pub via: Route,
-    /// Launch this many blocks [default: one for each of the chip's cores]
+    /// How many cores to use, and so blocks unless the kernel states its own [default: the chip's]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=asc_ir::chip::MAX_BLOCKS as i64))]
     pub cores: Option<u32>,
     /// Use at most this many host threads [default: all]
@@ -219,8 +219,8 @@ pub enum Operator {
         #[command(flatten)]
         input: AxisArgs,
         /// How many
-        #[arg(short, value_parser = clap::value_parser!(u64).range(1..), allow_negative_numbers = true)]
-        k: u64,
+        #[arg(short, allow_negative_numbers = true)]
+        k: std::num::NonZeroUsize,
         /// The smallest instead
         #[arg(long)]
         smallest: bool,

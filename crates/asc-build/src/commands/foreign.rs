@@ -36,6 +36,11 @@ pub fn run(
     }
     let args = arguments.iter().zip(params).map(|((name, value), param)| match *param {
         HostParam::Scalar(dtype) => parse_scalar(name, dtype, value).map(ForeignArg::Scalar),
+        HostParam::Pointer(_) if value.parse::<f64>().is_ok() && !Path::new(value).exists() => {
+            Err(Failure::Usage(format!(
+                "`{name}={value}` stands where the kernel takes a tensor; arguments go in the order of its parameters"
+            )))
+        }
         HostParam::Pointer(_) => tensor(device, name, value),
     });
     let mut args = args.collect::<Result<Vec<_>>>()?;

@@ -35,21 +35,30 @@ pub fn deliver(
     let launches =
         if statistics.launches == 1 { "1 launch".into() } else { format!("{} launches", statistics.launches) };
     console.status("Simulated", format!("{launches} in {:.1?} of host time", statistics.running));
-    if let Some(dir) = &args.out_dir {
-        let (mut staging, path) = (Staging::default(), |name: &str| dir.join(format!("{name}.npy")));
-        for (name, tensor) in results {
-            staging.add(&path(name), |file| files::write_npy(tensor, file))?;
+    let path = |name: &str| args.out_dir.as_ref().map(|dir| dir.join(format!("{name}.npy")));
+    let mut staging = Staging::default();
+    for (name, tensor) in results {
+        match path(name) {
+            Some(path) => staging.add(&path, |file| files::write_npy(tensor, file))?,
+            None if console.json => {}
+            None => console.print(format!("{name}: {}\n{tensor}", describe(tensor)))?,
         }
-        staging.commit()?;
-        results.iter().for_each(|(name, tensor)| {
-            console.status("Wrote", format!("{} ({})", shown(&path(name)), describe(tensor)))
-        });
-    } else if !console.json {
-        results
-            .iter()
-            .try_for_each(|(name, tensor)| console.print(format!("{name}: {}\n{tensor}", describe(tensor))))?;
     }
-    let mut report = json!({ "jit_seconds": statistics.compiling.as_secs_f64(), "run_seconds": statistics.running.as_secs_f64(), "launches": statistics.launches, "workspace_bytes": statistics.workspace_bytes });
+    staging.commit()?;
+    let mut listed = Vec::new();
+    for (name, tensor) in results {
+        let file =
+            path(name).inspect(|path| console.status("Wrote", format!("{} ({})", shown(path), describe(tensor))));
+        let (dtype, file) = (dtype_name(tensor.dtype()), file.as_ref().map(|path| path.to_string_lossy()));
+        listed.push(json!({ "name": name, "dtype": dtype, "shape": tensor.shape(), "file": file }));
+    }
+    let mut report = json!({
+        "results": listed,
+        "launches": statistics.launches,
+        "workspace_bytes": statistics.workspace_bytes,
+        "jit_seconds": statistics.compiling.as_secs_f64(),
+        "run_seconds": statistics.running.as_secs_f64(),
+    });
     count.inspect(|&count| report["count"] = count.into());
     console.report(report)
 }

@@ -58,6 +58,10 @@ pub fn new(dir: &Path, console: Console) -> Result {
         "Created",
         format!("`{name}` in {}; try `cargo test` and `asc-build run top_scores` there", dir.display()),
     );
+    if let Source::Path(crates) = &source {
+        let advice = "its workflow needs them as git dependencies instead";
+        console.status("Note", format!("it takes its libraries from {}; {advice}", crates.display()));
+    }
     console.report(json!({ "package": name, "dir": whole.to_string_lossy() }))
 }
 

@@ -36,7 +36,7 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
             both(asc_ops::sort(device, &files::read(&input.x)?, input.axis, order(*descending))?)
         }
         Operator::Topk { input, k, smallest, .. } => {
-            both(asc_ops::topk(device, &files::read(&input.x)?, *k as usize, input.axis, order(!smallest))?)
+            both(asc_ops::topk(device, &files::read(&input.x)?, k.get(), input.axis, order(!smallest))?)
         }
         Operator::UniqueByKey { keys, values, .. } => {
             let (keys, values) = (

@@ -27,7 +27,13 @@ pub trait TileOrScalar<T: Lane>: Staged {
 impl<T: Lane> TileOrScalar<T> for Tile<T> {
     const IS_SCALAR: bool = false;
 
-    fn spread(self, _like: Tile<T>) -> Tile<T> {
+    fn spread(self, like: Tile<T>) -> Tile<T> {
+        assert!(
+            self.len() >= like.len(),
+            "the right operand has {} lanes, but the left has {}",
+            self.len(),
+            like.len()
+        );
         self
     }
 

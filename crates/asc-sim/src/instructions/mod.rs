@@ -159,6 +159,10 @@ impl<'launch> Issue<'_, 'launch> {
         let is_filler = self.opcode() == Opcode::DataCopyPadIn && needed <= room.next_multiple_of(BLOCK);
         if is_filler {
             fault(message).help("a load overwrites its last 32-byte block to the end, so the view must cover that")
+        } else if self.opcode() == Opcode::DataCopyPadIn {
+            let holds = room / self.dtype().size();
+            fault(message)
+                .help(format!("the tile has room for {holds} elements; raise its capacity, or load a part at a time"))
         } else {
             fault(message)
         }

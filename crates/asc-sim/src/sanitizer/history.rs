@@ -142,7 +142,9 @@ impl History {
                     tensor.name,
                     describe_global(tensors, first.clone())
                 );
-                return Err(fault(message).at(0).help("write all of it, or mark the parameter `#[partial]`"));
+                return Err(fault(message).at(0).help(
+                    "write all of it, or mark the parameter `#[partial]` (for a C++ file, pass it as `partial:`)",
+                ));
             }
         }
         Ok(())
