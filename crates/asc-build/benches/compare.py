@@ -25,6 +25,7 @@ ROOT = Path(__file__).resolve().parents[3]
 ASC_BUILD = str(ROOT / "target/release/asc-build")
 PYASC_SCRIPT = str(Path(__file__).parent / "peers/pyasc_compile.py")
 ROUNDS = 3
+CALLS = 3
 
 
 def output_of(*command: str, cwd: Path = ROOT) -> str:
@@ -65,11 +66,10 @@ def bench_executable(name: str) -> str:
     return str(next(each["executable"] for each in artifacts if each.get("target", {}).get("kind") == ["bench"]))
 
 
-def call_seconds(path: str, axis: int, threads: int, calls: int) -> list[float]:
-    """The time of each of some calls from Rust in one process, with the sanitizer on. The first compiles."""
-    return [
-        float(line) for line in output_of(bench_executable("argsort"), path, *map(str, (axis, threads, calls))).split()
-    ]
+def call_seconds(path: str, axis: int, threads: int = 1, sanitize: bool = True) -> float:
+    """The best of a few calls from Rust in one process, of which the first compiles."""
+    arguments = (path, str(axis), str(threads), json.dumps(sanitize), str(CALLS + 1))
+    return min(map(float, output_of(bench_executable("argsort"), *arguments).split()))
 
 
 def argsort_row(scratch: Path, dtype: str, shape: tuple[int, ...], kind: str, axis: int) -> list[str]:
@@ -78,26 +78,27 @@ def argsort_row(scratch: Path, dtype: str, shape: tuple[int, ...], kind: str, ax
     command = (ASC_BUILD, "op", "argsort", path, "--axis", str(axis), "--threads", "1", "-o", str(scratch))
     timings = [
         (
-            min(call_seconds(path, axis, 1, 3)),
-            min(call_seconds(path, axis, 2, 3)),
+            call_seconds(path, axis),
+            call_seconds(path, axis, sanitize=False),
+            call_seconds(path, axis, threads=2),
             seconds(lambda: output_of(*command)),
-            min(seconds(lambda: np.argsort(x, axis, kind="stable")) for _ in range(2)),
-            min(seconds(lambda: np.argsort(x, axis)) for _ in range(2)),
+            min(seconds(lambda: np.argsort(x, axis, kind="stable")) for _ in range(CALLS)),
+            min(seconds(lambda: np.argsort(x, axis)) for _ in range(CALLS)),
         )
         for _ in range(ROUNDS)
     ]
     if not np.array_equal(np.load(scratch / "indices.npy"), np.argsort(x, axis, kind="stable")):
         sys.exit(f"argsort of {dtype} {shape} is wrong")
-    ours, two_threads, whole, stable, default = (min(column) for column in zip(*timings, strict=True))
+    ours, unchecked, two_threads, whole, stable, default = (min(column) for column in zip(*timings, strict=True))
     name = (
         f"{dtype} {list(shape)}" + (f", {kind}" if kind != "random" else "") + (f", axis {axis}" if axis >= 0 else "")
     )
-    figures = (ours / x.size * 1e9, stable / ours, default / ours, stable / two_threads)
+    figures = (ours / x.size * 1e9, stable / ours, stable / unchecked, stable / two_threads, default / ours)
     return [name, *(f"{figure:.1f}" for figure in figures), f"{whole * 1e3:.0f}"]
 
 
 def argsort_table(scratch: Path, cases: Sequence[tuple[str, tuple[int, ...], str, int]]) -> None:
-    heading = ["argsort", "ns an element", "× NumPy stable", "× NumPy default", "two threads, × stable", "`op`, ms"]
+    heading = ["argsort", "ns an element", "× stable", "no sanitizer", "two threads", "× default", "`op`, ms"]
     table(heading, [argsort_row(scratch, *case) for case in cases])
 
 
@@ -124,7 +125,7 @@ def scaling(scratch: Path, _python: str) -> None:
     for shape in ((4096, 256), (40960, 256), (64, 32768), (64, 327680), (1, 1048576), (1, 10485760)):
         x = data("float32", shape)
         np.save(path, x)
-        best = min(call_seconds(str(path), -1, 1, 4))
+        best = call_seconds(str(path), -1)
         peak = subprocess.run(
             ["/usr/bin/time", "-f", "%M", ASC_BUILD, "op", "argsort", str(path), "--json"],
             check=True, capture_output=True, text=True,

@@ -48,7 +48,9 @@ pub fn sort_tiles<T: Element + Key>(
     if batch_rows > 1 {
         let (row, col) = divide(iota(batch_rows * cols, tile), cols);
         muls(row_starts, row, cols as i32, row.len());
-        is_kept.bits.copy_from((col < k as i32).bits);
+        if k < cols {
+            is_kept.bits.copy_from((col < k as i32).bits);
+        }
     }
 
     for item in my_share(0..rows.div_ceil(batch_rows) * tiles_per_row) {

@@ -54,6 +54,8 @@ const SCORE_SHIFT: u32 = ADDRESS_BITS + 2;
 const NORMAL: u64 = 1 << 62;
 /// Below every key. A step's worth follows each run.
 const SENTINEL: u64 = 1 << 61;
+/// Above every key. A step's worth precedes each run.
+const CEILING: u64 = NORMAL | 1 << 60;
 
 impl SortUnit {
     /// How far a score's bits must move to fill 32, and its infinity there.
@@ -124,39 +126,48 @@ impl SortUnit {
         merge: &Merge<'_>,
     ) -> Result<[usize; 4], (usize, usize)> {
         let total: usize = merge.queues.iter().map(|queue| queue.len).sum();
-        let room = (total + 8 * STEP).next_multiple_of(STEP);
+        let room = (total + 12 * STEP).next_multiple_of(STEP);
         scratch.resize(scratch.len().max(2 * room + 8), 0);
         let (front, back) = scratch.split_at_mut(room);
         // The result must end up in front, after one level for two queues, and after two for more.
         let (packed, halves) = if merge.queues.len() == 2 { (back, front) } else { (front, back) };
         dispatch!(self.level, simd => {
             let mut runs = [Run::default(); 4];
-            let mut start = 0;
+            let mut start = STEP;
             for (index, queue) in merge.queues.iter().enumerate() {
                 let rank = if merge.later_queue_wins { index } else { 3 - index };
                 runs[index] = Run { start, len: queue.len };
-                self.pack(simd, ub, *queue, rank as u64, &mut packed[start..]).map_err(|record| (index, record))?;
-                start += (queue.len + STEP).next_multiple_of(4);
+                packed[start - STEP..start].fill(CEILING);
+                self.pack(simd, ub, *queue, rank as u64, &mut packed[start..]);
+                start += (queue.len + 2 * STEP).next_multiple_of(4);
+            }
+            // Only now, since reading across keys that were just stored would stall.
+            for (index, run) in runs.iter().enumerate() {
+                first_rise(simd, &packed[run.start..], run.len).map_or(Ok(()), |record| Err((index, record)))?;
             }
             if let Some(early) = merge.stops_early {
                 cut_where_a_queue_runs_out(packed, &mut runs[..merge.queues.len()], early);
             }
             let [a, b, c, d] = runs;
-            let first = merge_runs(simd, packed, a, b, halves, 0);
-            let (merged, len) = match merge.queues.len() {
-                2 => (&*halves, first.len),
-                queues => {
-                    let start = (first.len + 2 * STEP).next_multiple_of(STEP);
-                    let second = if queues == 4 {
-                        merge_runs(simd, packed, c, d, halves, start)
-                    } else {
-                        halves[start..][..c.len + STEP].copy_from_slice(&packed[c.start..][..c.len + STEP]);
-                        Run { start, ..c }
-                    };
-                    let all = merge_runs(simd, halves, first, second, packed, 0);
-                    (&*packed, all.len)
+            let len = a.len + b.len + c.len + d.len;
+            let (merged, sources, pair) = if merge.queues.len() == 2 {
+                (halves, packed, [a, b])
+            } else {
+                let first = Run { start: STEP, len: a.len + b.len };
+                let second = Run { start: (first.len + 3 * STEP).next_multiple_of(4), len: c.len + d.len };
+                merge_runs(simd, packed, [a, b], &mut halves[first.start..]);
+                if merge.queues.len() == 4 {
+                    merge_runs(simd, packed, [c, d], &mut halves[second.start..]);
+                } else {
+                    halves[second.start..][..c.len].copy_from_slice(&packed[c.start..][..c.len]);
                 }
+                for run in [first, second] {
+                    halves[run.start - STEP..run.start].fill(CEILING);
+                    halves[run.start + run.len..][..STEP].fill(SENTINEL);
+                }
+                (packed, halves, [first, second])
             };
+            merge_runs(simd, sources, pair, merged);
             fetch_records(ub, merge.dst / 8, &merged[..len]);
             Ok(runs.map(|run| run.len))
         })
@@ -167,16 +178,9 @@ impl SortUnit {
         scratch[..len].iter().map(|&key| 8 * (!key & ADDRESS_MASK) as usize)
     }
 
-    /// Writes a queue's keys and sentinels, or gives the first record that the next one beats.
+    /// Writes a queue's keys, and the sentinels after them.
     #[inline(always)]
-    fn pack<S: Simd>(
-        self,
-        simd: S,
-        ub: &[u64; UB_WORDS],
-        Queue { address, len }: Queue,
-        rank: u64,
-        keys: &mut [u64],
-    ) -> Result<(), usize> {
+    fn pack<S: Simd>(self, simd: S, ub: &[u64; UB_WORDS], Queue { address, len }: Queue, rank: u64, keys: &mut [u64]) {
         // Flipping the sign bit makes a key unsigned.
         let first = (NORMAL | 1 << (31 + SCORE_SHIFT) | rank << ADDRESS_BITS | ADDRESS_MASK) - address as u64 / 8;
         let records = &ub[address / 8..][..len.next_multiple_of(4)];
@@ -197,17 +201,21 @@ impl SortUnit {
             }
         }
         keys[len..len + STEP].fill(SENTINEL);
-        // Keys are positive, so one that is above the one before it makes their difference negative.
-        let mut rises = u64x4::splat(simd, 0);
-        for (these, next) in keys[..len.next_multiple_of(4)].chunks_exact(4).zip(keys[1..].chunks_exact(4)) {
-            rises |= u64x4::from_slice(simd, these) - u64x4::from_slice(simd, next);
-        }
-        if rises.to_array().iter().all(|&difference| difference >> 63 == 0) {
-            Ok(())
-        } else {
-            Err(keys.windows(2).position(|pair| pair[0] < pair[1]).unwrap_or(0))
-        }
     }
+}
+
+/// The first of `len` keys that the next one beats.
+#[inline(always)]
+fn first_rise<S: Simd>(simd: S, keys: &[u64], len: usize) -> Option<usize> {
+    // Keys are positive, so one that is above the one before it makes their difference negative.
+    let mut rises = u64x4::splat(simd, 0);
+    for (these, next) in keys[..len.next_multiple_of(4)].chunks_exact(4).zip(keys[1..].chunks_exact(4)) {
+        rises |= u64x4::from_slice(simd, these) - u64x4::from_slice(simd, next);
+    }
+    if rises.to_array().iter().all(|&difference| difference >> 63 == 0) {
+        return None;
+    }
+    keys.windows(2).position(|pair| pair[0] < pair[1])
 }
 
 /// For each key, how many are greater, or equal and earlier.
@@ -248,7 +256,7 @@ fn rank<S: Simd>(simd: S, keys: &[i32; 32], places: &mut [i32; 32]) {
     }
 }
 
-/// Descending keys, followed by sentinels.
+/// Descending keys, between sentinels.
 #[derive(Clone, Copy, Default)]
 struct Run {
     start: usize,
@@ -268,36 +276,41 @@ fn cut_where_a_queue_runs_out(keys: &mut [u64], runs: &mut [Run], early: usize) 
     runs.iter().for_each(|run| keys[run.start + run.len..][..STEP].fill(SENTINEL));
 }
 
-/// Merges two runs of `keys` into `out` from `start`.
-///
-/// Against each other in opposite directions, the next sixteen of each run give the next sixteen of the result as a
-/// bitonic sequence. Only the count taken from each run is needed to go on, so sorting that sequence overlaps the next step.
+/// Merges two runs of `keys` to the start of `out`, from both ends at once: each step waits for the one before it.
 #[inline(always)]
-fn merge_runs<S: Simd>(simd: S, keys: &[u64], a: Run, b: Run, out: &mut [u64], start: usize) -> Run {
-    let (keys, len): (&[f64], usize) = (bytemuck::cast_slice(keys), a.len + b.len);
-    let (mut next_a, mut next_b) = (a.start, b.start);
-    for step in
-        bytemuck::cast_slice_mut::<u64, f64>(&mut out[start..][..len.next_multiple_of(STEP)]).chunks_exact_mut(STEP)
-    {
-        let (ours, theirs) = (&keys[next_a..next_a + STEP], &keys[next_b..next_b + STEP]);
-        let mut best = [f64x4::splat(simd, 0.0); 4];
-        let mut taken = 0;
-        for (index, best) in best.iter_mut().enumerate() {
-            let (x, y) = (
-                f64x4::from_slice(simd, &ours[4 * index..][..4]),
-                f64x4::from_slice(simd, &theirs[12 - 4 * index..][..4]).reverse(),
-            );
-            taken += x.simd_gt(y).to_bitmask().count_ones() as usize;
-            *best = x.max(y);
+fn merge_runs<S: Simd>(simd: S, keys: &[u64], [a, b]: [Run; 2], out: &mut [u64]) {
+    let (keys, out): (&[f64], &mut [f64]) = (bytemuck::cast_slice(keys), bytemuck::cast_slice_mut(out));
+    let (len, mut heads) = (a.len + b.len, [a.start, b.start]);
+    let (steps, mut tails) = (len.div_ceil(STEP), [a.start + a.len - STEP, b.start + b.len - STEP]);
+    for step in 0..steps.div_ceil(2) {
+        let taken = merge_step::<S, true>(simd, keys, heads, &mut out[STEP * step..]);
+        heads = [heads[0] + taken, heads[1] + STEP - taken];
+        if step < steps / 2 {
+            let taken = merge_step::<S, false>(simd, keys, tails, &mut out[len - STEP * (step + 1)..]);
+            tails = [tails[0] - taken, tails[1] + taken - STEP];
         }
-        (next_a, next_b) = (next_a + taken, next_b + STEP - taken);
-        let ((v0, v2), (v1, v3)) = (exchange(best[0], best[2]), exchange(best[1], best[3]));
-        let (first, second) = step.split_at_mut(STEP / 2);
-        sort_within(simd, exchange(v0, v1), first);
-        sort_within(simd, exchange(v2, v3), second);
     }
-    out[start + len..][..STEP].fill(SENTINEL);
-    Run { start, len }
+}
+
+/// Writes the greatest or least sixteen of two stretches of sixteen in order, and says how many the first gave.
+///
+/// Set against each other in opposite directions, the stretches give those as a bitonic sequence.
+#[inline(always)]
+fn merge_step<S: Simd, const GREATEST: bool>(simd: S, keys: &[f64], [a, b]: [usize; 2], out: &mut [f64]) -> usize {
+    let (ours, theirs) = (&keys[a..a + STEP], &keys[b..b + STEP]);
+    let mut chosen = [f64x4::splat(simd, 0.0); 4];
+    let mut wins = 0;
+    for (index, chosen) in chosen.iter_mut().enumerate() {
+        let x = f64x4::from_slice(simd, &ours[4 * index..][..4]);
+        let y = f64x4::from_slice(simd, &theirs[12 - 4 * index..][..4]).reverse();
+        wins += x.simd_gt(y).to_bitmask().count_ones() as usize;
+        *chosen = if GREATEST { x.max(y) } else { x.min(y) };
+    }
+    let ((v0, v2), (v1, v3)) = (exchange(chosen[0], chosen[2]), exchange(chosen[1], chosen[3]));
+    let (first, second) = out[..STEP].split_at_mut(STEP / 2);
+    sort_within(simd, exchange(v0, v1), first);
+    sort_within(simd, exchange(v2, v3), second);
+    if GREATEST { wins } else { STEP - wins }
 }
 
 #[inline(always)]
@@ -319,18 +332,15 @@ fn sort_within<S: Simd>(simd: S, (x, y): (f64x4<S>, f64x4<S>), out: &mut [f64]) 
     }
 }
 
-#[inline(always)]
+/// Kept out of the vectorised code, where its addresses would take a slow way through vector registers.
+#[inline(never)]
 fn fetch_records(ub: &mut [u64; UB_WORDS], dst: usize, keys: &[u64]) {
-    let (eights, rest) = keys.as_chunks::<8>();
-    // Loading a group before storing it spares each load a wait on the store before.
-    for (eight, start) in eights.iter().zip((dst..).step_by(8)) {
-        let mut records = [0; 8];
-        for (record, &key) in records.iter_mut().zip(eight) {
-            *record = ub[(!key & ADDRESS_MASK) as usize];
-        }
-        ub[start..start + 8].copy_from_slice(&records);
+    let cells = std::cell::Cell::from_mut(&mut ub[..]).as_slice_of_cells();
+    let fetch = |key: u64| cells[(!key & ADDRESS_MASK) as usize].get();
+    let ((fours, rest), (places, last_places)) = (keys.as_chunks(), cells[dst..dst + keys.len()].as_chunks::<4>());
+    for (&[a, b, c, d], places) in fours.iter().zip(places) {
+        let records = [fetch(a), fetch(b), fetch(c), fetch(d)];
+        places.iter().zip(records).for_each(|(place, record)| place.set(record));
     }
-    for (&key, place) in rest.iter().zip(dst + 8 * eights.len()..) {
-        ub[place] = ub[(!key & ADDRESS_MASK) as usize];
-    }
+    last_places.iter().zip(rest).for_each(|(place, &key)| place.set(fetch(key)));
 }
