@@ -221,6 +221,9 @@ pub enum Operator {
         /// How many
         #[arg(short, allow_negative_numbers = true)]
         k: std::num::NonZeroUsize,
+        /// Each row's own k, as int64, along the last axis. After it, a row has the index -1 and the value 0
+        #[arg(long, value_name = "FILE", conflicts_with = "axis")]
+        row_ks: Option<PathBuf>,
         /// The smallest instead
         #[arg(long)]
         smallest: bool,

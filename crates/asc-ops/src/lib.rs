@@ -21,7 +21,7 @@ mod unique;
 use asc_runtime::{Dtype, dtype_name};
 
 pub use crate::plan::Plan;
-pub use crate::sort::{Order, Sorted, argsort, sort, topk};
+pub use crate::sort::{Order, Sorted, argsort, sort, topk, topk_by_row};
 pub use crate::unique::{Unique, UniqueByKey, unique, unique_by_key, unique_by_key_in_place};
 
 #[cfg(doctest)]

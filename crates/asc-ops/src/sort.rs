@@ -39,6 +39,18 @@ pub fn topk(device: &Device, x: &Tensor, k: usize, axis: isize, order: Order) ->
     Plan::topk(device, x.dtype(), x.shape(), k, axis, order)?.run(&[x]).map(sorted)
 }
 
+/// [`topk`] along the last axis, with an `int64` k for each row that stays on the device.
+///
+/// Rows of the result have `most` elements. After a row's own k, its indices are -1 and its values 0.
+pub fn topk_by_row(device: &Device, x: &Tensor, ks: &Tensor, most: usize, order: Order) -> Result<Sorted, Error> {
+    let rows = x.shape().split_last().map_or(&[][..], |(_, rows)| rows);
+    if (ks.dtype(), ks.shape()) != (Dtype::I64, rows) {
+        let given = format!("{} {:?}", asc_runtime::dtype_name(ks.dtype()), ks.shape());
+        return Err(Error::Mismatch(format!("the k of each row must be int64 {rows:?}, not {given}")));
+    }
+    Plan::topk_by_row(device, x.dtype(), x.shape(), most, order)?.run(&[x, ks]).map(sorted)
+}
+
 fn sorted(results: Vec<Tensor>) -> Sorted {
     let [indices, values] = results.try_into().expect("the plan has both");
     Sorted { values, indices }
@@ -62,12 +74,12 @@ impl<'a> Plan<'a> {
         axis: isize,
         order: Order,
     ) -> Result<Self, Error> {
-        Self::along_axis(device, dtype, shape, axis, Request { order, k: None, wants_values: false })
+        Self::along_axis(device, dtype, shape, axis, Request { order, k: None, wants_values: false }, false)
     }
 
     /// The plan of [`sort`]. Its results are the indices and the values.
     pub fn sort(device: &'a Device, dtype: Dtype, shape: &[usize], axis: isize, order: Order) -> Result<Self, Error> {
-        Self::along_axis(device, dtype, shape, axis, Request { order, k: None, wants_values: true })
+        Self::along_axis(device, dtype, shape, axis, Request { order, k: None, wants_values: true }, false)
     }
 
     /// The plan of [`topk`]. Its results are the indices and the values.
@@ -79,7 +91,18 @@ impl<'a> Plan<'a> {
         axis: isize,
         order: Order,
     ) -> Result<Self, Error> {
-        Self::along_axis(device, dtype, shape, axis, Request { order, k: Some(k), wants_values: true })
+        Self::along_axis(device, dtype, shape, axis, Request { order, k: Some(k), wants_values: true }, false)
+    }
+
+    /// The plan of [`topk_by_row`], for `x` and the ks. Its results are the indices and the values.
+    pub fn topk_by_row(
+        device: &'a Device,
+        dtype: Dtype,
+        shape: &[usize],
+        most: usize,
+        order: Order,
+    ) -> Result<Self, Error> {
+        Self::along_axis(device, dtype, shape, -1, Request { order, k: Some(most), wants_values: true }, true)
     }
 
     fn along_axis(
@@ -88,6 +111,7 @@ impl<'a> Plan<'a> {
         shape: &[usize],
         axis: isize,
         request: Request,
+        has_row_ks: bool,
     ) -> Result<Self, Error> {
         // A 0-D tensor is sorted as one of a single element.
         let dims = if shape.is_empty() { &[1] } else { shape };
@@ -102,6 +126,7 @@ impl<'a> Plan<'a> {
 
         let mut plan = Self::new(device);
         let x = plan.input(dtype, shape);
+        let row_ks = has_row_ks.then(|| plan.input(Dtype::I64, &dims[..position]));
         let dtypes = &[Dtype::I64, dtype][..1 + usize::from(request.wants_values)];
         if dims.contains(&0) {
             sort_tiles(dtype)?;
@@ -113,7 +138,11 @@ impl<'a> Plan<'a> {
         }
         let rows = plan.transposed(x, dtype, [outer, len, inner])?;
         let sorted = plan.sort_rows(rows, dtype, outer * inner, len, request)?;
-        for (slot, &dtype) in sorted.into_iter().zip(dtypes) {
+        for ((slot, &dtype), is_indices) in sorted.into_iter().zip(dtypes).zip([true, false]) {
+            if let Some(row_ks) = row_ks {
+                let kernel = by_width!(dtype; 1 fill_tails_b8, 2 fill_tails_b16, 4 fill_tails_b32, 8 fill_tails_b64);
+                let [] = plan.launch(kernel, &[row_ks, slot], scalars![outer, k, is_indices])?;
+            }
             let slot = plan.transposed(slot, dtype, [outer, inner, k])?;
             plan.result(slot, dtype, &result_shape);
         }

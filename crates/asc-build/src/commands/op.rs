@@ -35,6 +35,9 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
         Operator::Sort(SortArgs { input, descending, .. }) => {
             both(asc_ops::sort(device, &files::read(&input.x)?, input.axis, order(*descending))?)
         }
+        Operator::Topk { input, k, smallest, row_ks: Some(ks), .. } => {
+            both(asc_ops::topk_by_row(device, &files::read(&input.x)?, &files::read(ks)?, k.get(), order(!smallest))?)
+        }
         Operator::Topk { input, k, smallest, .. } => {
             both(asc_ops::topk(device, &files::read(&input.x)?, k.get(), input.axis, order(!smallest))?)
         }

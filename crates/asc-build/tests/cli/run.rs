@@ -69,6 +69,7 @@ fn each_operator_writes_the_files_of_the_contract() {
     folder.ok("op argsort x.npy --axis -1 -o argsort");
     assert_eq!(folder.load("argsort/indices.npy"), Tensor::new(&[2, 3], &[0i64, 2, 1, 1, 0, 2]));
     folder.ok("op topk x.npy -k 1 --smallest -o topk");
+    folder.fails(1, "op topk x.npy -k 2 --row-ks x.npy", "must be int64 [2]");
     assert_eq!(folder.load("topk/values.npy"), Tensor::new(&[2, 1], &[1.0f32, -3.0]));
     assert_eq!(folder.ok("op unique keys.npy --json -o unique").json()["count"], 2);
     assert_eq!(folder.list("unique"), ["counts.npy", "inverse.npy", "values.npy"]);

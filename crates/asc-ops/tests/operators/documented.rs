@@ -4,7 +4,7 @@ use asc_kernel::prelude::*;
 use asc_ops::Order::{Ascending, Descending};
 use asc_ops::kernels::{Equivalence, unique_by_key};
 use asc_ops::{Error, Order};
-use asc_runtime::{Device, Dtype, Tensor, files};
+use asc_runtime::{Device, Dtype, Tensor, Via, files};
 
 use crate::reference;
 
@@ -229,4 +229,38 @@ fn real_token_ids_are_counted() {
             .map(|&position| values[position as usize])
             .eq(x.as_slice::<i64>().iter().copied())
     );
+}
+
+#[test]
+fn a_k_for_each_row_and_the_count_stay_on_the_device() {
+    let device = Device::simulator();
+    // Both are planned before there is any data, so neither can have read some.
+    let top = asc_ops::Plan::topk_by_row(&device, Dtype::F32, &[2, 4], 3, Descending).unwrap();
+    let runs = asc_ops::Plan::unique_by_key(&device, &[(Dtype::F32, &[2, 3]), (Dtype::I64, &[2, 3])]).unwrap();
+    let x = Tensor::new(&[2, 4], &[1.0f32, 9.0, 5.0, 2.0, 7.0, 3.0, 7.0, 8.0]);
+    let [indices, values] = top.run(&[&x, &Tensor::vector(&[1i64, 3])]).unwrap().try_into().unwrap();
+    assert_eq!(indices.as_slice::<i64>(), [1, -1, -1, 3, 0, 2]);
+    let [count, keys, firsts] = runs.run(&[&values, &indices]).unwrap().try_into().unwrap();
+    assert_eq!(count.as_slice::<i64>(), [4]);
+    assert_eq!(keys.as_slice::<f32>()[..4], [9.0, 0.0, 8.0, 7.0]);
+    assert_eq!(firsts.as_slice::<i64>()[..4], [1, -1, 3, 0]);
+    assert_eq!(device.statistics().launches as usize, top.launch_count() + runs.launch_count());
+}
+
+#[test]
+fn a_k_for_each_row_is_clamped_and_cuts_rows_of_any_length() {
+    let (cols, most, ks) = (20_001, 20_000, [-5i64, 0, 1, 2049, 19_999, i64::MAX]);
+    for (dtype, via) in [Dtype::U8, Dtype::F16, Dtype::I64].into_iter().zip([Via::Ir, Via::Cpp, Via::Ir]) {
+        let x = reference::awkward(&mut fastrand::Rng::with_seed(1), dtype, &[ks.len(), cols], 1);
+        let device = Device::simulator().via(via).hostile(1);
+        let cut = asc_ops::topk_by_row(&device, &x, &Tensor::vector(&ks), most, Descending).unwrap();
+        let mut whole = reference::topk(&x, most, 1, Descending);
+        for (tensor, filler) in [(&mut whole.indices, 0xFF), (&mut whole.values, 0)] {
+            let size = tensor.dtype().size();
+            for (row, k) in tensor.bytes_mut().chunks_mut(most * size).zip(ks) {
+                row[k.clamp(0, most as i64) as usize * size..].fill(filler);
+            }
+        }
+        assert!(cut == whole, "{dtype}");
+    }
 }
