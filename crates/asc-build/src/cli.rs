@@ -153,7 +153,7 @@ pub struct RunArgs {
     /// A number or an .npy file for each parameter. Dimensions are taken from the files. With none, the first sample runs
     #[arg(value_name = "NAME=VALUE", value_parser = assignment)]
     pub arguments: Vec<(String, String)>,
-    /// Run a kernel from this AscendC file. A tensor is FILE, inout:FILE, or out:, partial: or work: and DTYPE[DIMS]
+    /// Run a kernel from this AscendC file. A tensor is FILE, inout:FILE, or out:, partial: or work: and `DTYPE[DIMS]`
     #[arg(long, value_name = "FILE", conflicts_with_all = ["package", "manifest_path", "via"])]
     pub cpp: Option<PathBuf>,
     /// Take the vendor compiler's automatic synchronisation for granted
