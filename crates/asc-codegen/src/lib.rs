@@ -68,6 +68,14 @@ pub fn compile_with(mut kernel: Kernel, options: Options) -> Result<Kernel, Diag
 
 /// Compiles the kernels of one crate, and reports the mistakes of all of them.
 pub fn compile_all(kernels: Vec<Kernel>) -> Result<Vec<Kernel>, Diagnostics> {
+    compile_each(kernels, compile)
+}
+
+/// [`compile_all`] through `compile`, which may do more with each kernel.
+pub fn compile_each<T>(
+    kernels: Vec<Kernel>,
+    compile: impl Fn(Kernel) -> Result<T, Diagnostics>,
+) -> Result<Vec<T>, Diagnostics> {
     let mut errors = check_names(&kernels).err().map_or(Vec::new(), |clashes| clashes.0);
     let compiled =
         kernels.into_iter().filter_map(|kernel| compile(kernel).map_err(|more| errors.extend(more.0)).ok()).collect();
@@ -96,7 +104,7 @@ pub fn check_names(kernels: &[Kernel]) -> Result<(), Diagnostics> {
 }
 
 /// Puts errors in source order, and says each once however often its line was inlined or unrolled.
-pub fn report(mut errors: Vec<Diagnostic>) -> Diagnostics {
+fn report(mut errors: Vec<Diagnostic>) -> Diagnostics {
     let place = |error: &Diagnostic| error.location().map(|frame| (frame.file.clone(), frame.line, frame.column));
     errors.sort_by_cached_key(place);
     let mut seen = rustc_hash::FxHashSet::default();

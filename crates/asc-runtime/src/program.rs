@@ -1,12 +1,13 @@
 //! A compiled kernel, and the code that runs it.
 
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use asc_ir::{ContractError, Kernel, Launch, Scalar};
 use asc_kernel::Definition;
 use asc_sim::{Executable, HostLibrary, HostSource, Jit};
 use rustc_hash::FxHashMap;
 
+use crate::device::locked;
 use crate::{Error, Via};
 
 /// A kernel that has been through the passes. Machine code for each route is made when it is first launched.
@@ -24,8 +25,7 @@ impl Program {
     /// Compiles a kernel, once for the whole process.
     pub(crate) fn of(definition: &'static Definition) -> Result<Arc<Self>, Error> {
         static COMPILED: Mutex<Option<FxHashMap<usize, Arc<Program>>>> = Mutex::new(None);
-        let (key, cache) =
-            (std::ptr::from_ref(definition).addr(), || COMPILED.lock().unwrap_or_else(PoisonError::into_inner));
+        let (key, cache) = (std::ptr::from_ref(definition).addr(), || locked(&COMPILED));
         if let Some(known) = cache().get_or_insert_default().get(&key) {
             return Ok(known.clone());
         }

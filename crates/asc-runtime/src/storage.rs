@@ -1,8 +1,10 @@
 //! The host memory behind a tensor.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use memmap2::MmapMut;
+
+use crate::device::locked;
 
 /// Large tensors are mapped in huge pages: faulting in small ones costs more than sorting them.
 const HUGE_PAGE: usize = 2 << 20;
@@ -12,7 +14,7 @@ const SPARE_BYTES: usize = 128 << 20;
 /// Freed mappings, oldest first.
 fn spares() -> MutexGuard<'static, Vec<MmapMut>> {
     static SPARES: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
-    SPARES.lock().unwrap_or_else(PoisonError::into_inner)
+    locked(&SPARES)
 }
 
 /// Zeroed bytes, aligned for every element type.

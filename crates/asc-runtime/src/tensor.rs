@@ -29,10 +29,14 @@ pub struct Tensor {
     storage: Storage,
 }
 
+pub(crate) fn byte_count(dtype: Dtype, shape: &[usize]) -> u128 {
+    shape.iter().fold(dtype.size() as u128, |bytes, &dim| bytes.saturating_mul(dim as u128))
+}
+
 impl Tensor {
     /// A tensor of zeros.
     pub fn zeros(dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
-        let bytes = shape.iter().fold(dtype.size() as u128, |bytes, &dim| bytes.saturating_mul(dim as u128));
+        let bytes = byte_count(dtype, shape);
         let storage = usize::try_from(bytes).ok().and_then(Storage::zeroed).ok_or(Error::OutOfMemory(bytes))?;
         Ok(Self { dtype, shape: shape.to_vec(), storage })
     }

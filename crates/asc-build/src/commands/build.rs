@@ -39,7 +39,7 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     };
     let mut package = Package::load(&args.package)?;
     args.kernel.as_ref().map_or(Ok(()), |name| package.narrow_to(name))?;
-    let built = compile_each(std::mem::take(&mut package.kernels))
+    let built = asc_codegen::compile_each(std::mem::take(&mut package.kernels), compile_timed)
         .map_err(|errors| Failure::from(errors).within(&package.workspace))?;
     let (with_barrier, plain): (Vec<_>, Vec<_>) =
         built.iter().map(|built| &built.kernel).partition(|kernel| kernel.syncs_cores());
@@ -87,15 +87,10 @@ fn why_no_object(kernel: &Kernel) -> String {
     format!("`{}` calls `sync_all`, which needs the set-up that only the vendor's own launch code does", kernel.name)
 }
 
-fn compile_each(kernels: Vec<Kernel>) -> std::result::Result<Vec<Built>, Diagnostics> {
-    let mut errors = asc_codegen::check_names(&kernels).err().map_or(Vec::new(), |clashes| clashes.0);
-    let compile = |kernel| {
-        let start = Instant::now();
-        let kernel = asc_codegen::compile(kernel).map_err(|more| errors.extend(more.0)).ok()?;
-        Some(Built { cpp: asc_codegen::emit_cpp(&kernel), kernel, seconds: start.elapsed().as_secs_f64() })
-    };
-    let built = kernels.into_iter().filter_map(compile).collect();
-    if errors.is_empty() { Ok(built) } else { Err(asc_codegen::report(errors)) }
+fn compile_timed(kernel: Kernel) -> std::result::Result<Built, Diagnostics> {
+    let start = Instant::now();
+    let kernel = asc_codegen::compile(kernel)?;
+    Ok(Built { cpp: asc_codegen::emit_cpp(&kernel), kernel, seconds: start.elapsed().as_secs_f64() })
 }
 
 /// Compiles each source in parallel to an object beside it. If any fails, none is written, and no stale one is left.

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use asc_ir::Dtype;
 
 pub use self::npy::write_npy;
+use crate::tensor::byte_count;
 use crate::{Tensor, dtype_name, parse_dtype};
 
 /// Why a file does not give a tensor.
@@ -73,10 +74,6 @@ fn read_single(reader: impl Read, size: u64, layout: Option<&str>) -> io::Result
 pub fn parse_layout(text: &str) -> Option<(Dtype, Vec<usize>)> {
     let (dtype, dims) = text.strip_suffix(']')?.split_once('[')?;
     Some((parse_dtype(dtype)?, dims.split_terminator(',').map(|dim| dim.trim().parse().ok()).collect::<Option<_>>()?))
-}
-
-fn byte_count(dtype: Dtype, shape: &[usize]) -> u128 {
-    shape.iter().fold(dtype.size() as u128, |bytes, &dim| bytes.saturating_mul(dim as u128))
 }
 
 /// `available` is how many bytes `reader` has. It is checked first, so that no claim makes us allocate.

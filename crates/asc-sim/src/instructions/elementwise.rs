@@ -224,9 +224,7 @@ impl Issue<'_, '_> {
             return Err(fault(message).help("start from 0 and add the offset with `adds`"));
         }
         let dst = self.write(0, 0, count * size)?;
-        if let Some(undefined) = self.undefined() {
-            undefined.define(8 * dst..8 * (dst + count * size))
-        }
+        self.define(dst..dst + count * size);
         if dtype == Dtype::I32 {
             self.ub()
                 .slice::<i32>(dst, count)

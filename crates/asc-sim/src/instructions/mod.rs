@@ -95,6 +95,14 @@ impl<'launch> Issue<'_, 'launch> {
         self.core.sanitizer.as_mut().map(|sanitizer| &mut sanitizer.undefined)
     }
 
+    /// Notes that these bytes of the Unified Buffer now hold values.
+    #[inline]
+    fn define(&mut self, bytes: Range<usize>) {
+        if let Some(undefined) = self.undefined() {
+            undefined.define(8 * bytes.start..8 * bytes.end);
+        }
+    }
+
     /// How many bytes can be reached through a local view.
     #[inline]
     fn room(&self, position: usize) -> usize {

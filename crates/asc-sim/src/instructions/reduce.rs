@@ -56,9 +56,7 @@ impl Issue<'_, '_> {
             let mut values = [0.0; 128];
             let gaps = self.load_repeat(repeat, &mut values[..mask])?;
             let dst = self.write(0, repeat * result_bytes.0, result_bytes.1)?;
-            if let Some(undefined) = self.undefined() {
-                undefined.define(8 * dst..8 * (dst + result_bytes.1))
-            }
+            self.define(dst..dst + result_bytes.1);
             for (index, lanes) in values[..mask].chunks_mut(group).enumerate() {
                 let value = match opcode {
                     WholeReduceMax | BlockReduceMax => lanes.iter().copied().fold(f32::NEG_INFINITY, nan_max),

@@ -15,15 +15,12 @@ impl Issue<'_, '_> {
     pub(super) fn local_element(&mut self) -> Result {
         let (size, writes) = (self.dtype().size(), self.opcode() == Opcode::SetLocal);
         let address = self.touch(0, self.element_offset(), size, writes)?;
-        let bits = 8 * address..8 * (address + size);
         if writes {
             let value = self.args[2].value;
             self.ub().set(address, size, value);
-            if let Some(undefined) = self.undefined() {
-                undefined.define(bits)
-            }
+            self.define(address..address + size);
         } else {
-            self.require_defined(bits, "as a scalar")?;
+            self.require_defined(8 * address..8 * (address + size), "as a scalar")?;
             self.args[0].value = self.ub().get(address, size);
         }
         Ok(())

@@ -26,9 +26,7 @@ impl Issue<'_, '_> {
             order.sort_by_cached_key(|&lane| (lane / 32, -unit.key(self.ub().get(scores + lane * size, size) as u32)));
             self.carry_records(dst, order.into_iter().map(|lane| (scores + lane * size, payloads + lane * 4)));
         } else {
-            if let Some(undefined) = self.undefined() {
-                undefined.define(8 * dst..8 * (dst + count * RECORD))
-            }
+            self.define(dst..dst + count * RECORD);
         }
         self.core.work += count as u64 / 2;
         unit.sort_groups(self.ub().bytes(), dst, scores, payloads, count / 32);
@@ -95,9 +93,7 @@ impl Issue<'_, '_> {
                     SortUnit::last_sources(&self.core.storage.scratch, (end - dst) / RECORD).collect();
                 self.carry_records(dst, sources.into_iter().map(|record| (record, record + 4)));
             } else {
-                if let Some(undefined) = self.undefined() {
-                    undefined.define(8 * dst..8 * end)
-                }
+                self.define(dst..end);
             }
             if suspends {
                 self.core.spoil(end..written.end, self.site);
