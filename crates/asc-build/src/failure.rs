@@ -74,6 +74,15 @@ impl From<asc_ops::Error> for Failure {
     }
 }
 
+impl From<asc_test::ReviewError> for Failure {
+    fn from(error: asc_test::ReviewError) -> Self {
+        match error {
+            asc_test::ReviewError::Sample(error) => error.into(),
+            other => Self::Fault(other.to_string()),
+        }
+    }
+}
+
 macro_rules! faults {
     ($($error:ty),*) => {$(
         impl From<$error> for Failure {
@@ -88,7 +97,6 @@ faults!(
     asc_ir::wire::DecodeError,
     asc_runtime::cann::CannError,
     asc_runtime::files::FileError,
-    asc_test::ReviewError,
     asc_test::WriteError,
     libloading::Error
 );

@@ -13,6 +13,7 @@ mod kernel;
 mod op;
 mod print;
 mod scalar;
+pub mod timing;
 mod verify;
 pub mod wire;
 
@@ -26,4 +27,5 @@ pub use kernel::{
 };
 pub use op::{Args, Event, Inst, Op, Operand, Pipe, Region, walk, walk_mut};
 pub use scalar::{Scalar, ScalarOp, Trap};
+pub use timing::Bounds;
 pub use verify::verify;

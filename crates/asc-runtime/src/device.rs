@@ -3,9 +3,9 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use asc_ir::{Chip, Dtype, Launch, Param, Role, Scalar};
+use asc_ir::{Bounds, Chip, Dtype, Launch, Param, Role, Scalar};
 use asc_kernel::Kernel;
-use asc_sim::{Argument, Executable, Level};
+use asc_sim::{Argument, Executable, Level, Modelling, Profile};
 
 use crate::{Arg, Arguments, Error, Program, Tensor, dtype_name};
 
@@ -41,6 +41,9 @@ pub struct Device {
     statistics: Mutex<Statistics>,
     /// What kernels have printed, if that is kept rather than shown.
     printed: Option<Mutex<String>>,
+    /// How many instructions may be traced, if launches are modelled.
+    traced: Option<usize>,
+    profiles: Mutex<Vec<Profile>>,
 }
 
 pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -50,8 +53,8 @@ pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl Device {
     /// The default chip, simulated on all of the host's threads.
     pub fn simulator() -> Self {
-        let (chip, via, options, statistics) = Default::default();
-        Self { chip, cores: None, via, options, statistics, printed: None }
+        let (chip, via, options, statistics, profiles) = Default::default();
+        Self { chip, cores: None, via, options, statistics, printed: None, traced: None, profiles }
     }
 
     /// Simulates another chip.
@@ -115,6 +118,26 @@ impl Device {
         self.printed.as_ref().map(|printed| std::mem::take(&mut *locked(printed))).unwrap_or_default()
     }
 
+    /// Models how long each launch would take on the chip, for [`Self::take_profiles`].
+    pub fn profile(self) -> Self {
+        self.trace(0)
+    }
+
+    /// [`Self::profile`], keeping single instructions too: at most this many between calls of `take_profiles`.
+    pub fn trace(self, instructions: usize) -> Self {
+        Self { traced: Some(instructions), ..self }
+    }
+
+    /// The modelled course of each launch since the last call.
+    pub fn take_profiles(&self) -> Vec<Profile> {
+        std::mem::take(&mut *locked(&self.profiles))
+    }
+
+    /// The modelled time of all launches since the last call, in microseconds. It takes their profiles.
+    pub fn take_modelled_us(&self) -> Bounds {
+        self.take_profiles().iter().map(|profile| profile.time).sum()
+    }
+
     /// How many blocks a launch has by default.
     pub fn core_count(&self) -> usize {
         self.cores.unwrap_or(self.chip.cores) as usize
@@ -164,8 +187,9 @@ impl Device {
         program.plan(scalars, self.core_count() as u32, self.chip.cores)
     }
 
-    pub(crate) fn chip_cores(&self) -> u32 {
-        self.chip.cores
+    /// The chip that it is.
+    pub fn chip_model(&self) -> Chip {
+        self.chip
     }
 
     /// Runs a compiled kernel.
@@ -213,7 +237,12 @@ impl Device {
         arguments: &mut [Argument<'_>],
     ) -> Result<(), Error> {
         let start = Instant::now();
-        let outcome = asc_sim::launch(executable, blocks, arguments, &self.options);
+        let kept = || locked(&self.profiles).iter().map(|profile| profile.spans.len()).sum::<usize>();
+        // A launch takes half of what is left, so that later ones are seen too.
+        let spans = |most: usize| if most == 0 { 0 } else { most.saturating_sub(kept()) / 2 };
+        let modelling = self.traced.map(|most| Modelling { chip: self.chip, spans: spans(most) });
+        let outcome = asc_sim::launch(executable, blocks, arguments, &asc_sim::Options { modelling, ..self.options });
+        locked(&self.profiles).extend(outcome.profile);
         let mut statistics = locked(&self.statistics);
         statistics.running += start.elapsed();
         statistics.launches += 1;

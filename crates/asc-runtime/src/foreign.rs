@@ -46,8 +46,8 @@ impl Device {
                 args.len()
             )));
         }
-        if blocks > self.chip_cores() && kernel.0.syncs_cores() {
-            let reason = crate::program::too_many_for_a_barrier(blocks, self.chip_cores());
+        if blocks > self.chip_model().cores && kernel.0.syncs_cores() {
+            let reason = crate::program::too_many_for_a_barrier(blocks, self.chip_model().cores);
             return Err(Error::Refused(Diagnostic::new(format!("cannot launch the kernel: {reason}")).into()));
         }
         let arguments = (1..).zip(args).zip(kernel.params()).map(|((position, arg), &param)| match (arg, param) {

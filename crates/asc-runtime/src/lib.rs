@@ -28,8 +28,10 @@ mod sample;
 mod storage;
 mod tensor;
 
-pub use asc_ir::{Chip, Dtype, Role, Scalar};
-pub use asc_sim::{HostParam, Level, host_compiler, level_name, supported_levels};
+pub use asc_ir::{Bounds, Chip, Dtype, Pipe, Role, Scalar};
+pub use asc_sim::{
+    BufferUse, Cause, HostParam, Level, Line, Place, Profile, Span, Wait, host_compiler, level_name, supported_levels,
+};
 
 pub use crate::arguments::{Arg, Arguments, Pass};
 pub use crate::device::{Device, Statistics, Via};

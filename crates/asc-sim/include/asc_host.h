@@ -39,6 +39,7 @@ struct Core {
     void* pipe = nullptr;
     int atomic_mode = -1;
     uint32_t iterations = 0;
+    uint32_t reported_iterations = 0;
 };
 
 // Several cores share a thread, so whatever lets another one run must set this again afterwards.
@@ -48,7 +49,8 @@ inline void ask(Request request, uint32_t a, uint32_t b, uint32_t c, uint32_t d,
 {
     Core* const self = core;
     if (self->stopped) return;
-    const uint32_t detail[] = {a, b, c, d};
+    const uint32_t detail[] = {a, b, c, d, self->iterations - self->reported_iterations};
+    self->reported_iterations = self->iterations;
     self->stopped = !self->perform(self->handle, request, detail, args, count, site.file, site.line);
     core = self;
     if (self->stopped) throw Stop{};

@@ -1,5 +1,6 @@
 //! One block of a launch, running on its core.
 
+use std::mem::take;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::sync::atomic::Ordering;
@@ -16,6 +17,7 @@ use crate::launch::Shared;
 use crate::memory::UnifiedBuffer;
 use crate::sanitizer::Sanitizer;
 use crate::step::{Action, Arg, Step};
+use crate::timing::{Clock, Stretch};
 
 /// The most that one block may print.
 const MAX_PRINTED: usize = 1 << 20;
@@ -47,6 +49,7 @@ pub struct Pause {
     /// The last thing that it did.
     pub last_site: Option<SiteId>,
     pub accesses: Vec<crate::sanitizer::GlobalAccess>,
+    pub stretch: Option<Box<Stretch>>,
     pub printed: String,
     pub fault: Option<Box<Fault>>,
 }
@@ -57,6 +60,9 @@ pub struct Core<'a> {
     pub storage: Storage,
     pub sanitizer: Option<Sanitizer>,
     pub hostile: Option<Hostile>,
+    pub clock: Option<Box<Clock<'a>>>,
+    /// What the program has computed since the clock last took it.
+    pub scalar_operations: u64,
     /// What the last merge left in the status register, if it suspended.
     pub merge_counts: Option<[u16; 4]>,
     /// How to stop at a barrier. The answer says whether to go on.
@@ -95,6 +101,8 @@ impl<'a> Core<'a> {
             storage,
             sanitizer,
             hostile,
+            clock: launch.rates.as_ref().map(|rates| Box::new(Clock::new(rates))),
+            scalar_operations: 0,
             merge_counts: None,
             yielder,
             births,
@@ -112,14 +120,20 @@ impl<'a> Core<'a> {
 
     fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
         let accesses = self.sanitizer.as_mut().map(Sanitizer::take_global_accesses).unwrap_or_default();
-        let (printed, fault) = (std::mem::take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
-        Pause { barrier, last_site: self.last_site, accesses, printed, fault }
+        let (printed, fault) = (take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
+        let stretch = self.clock.as_mut().map(|clock| {
+            let site = barrier.or(self.last_site).unwrap_or(0);
+            clock.compute(site, take(&mut self.scalar_operations));
+            Box::new(clock.take_stretch())
+        });
+        Pause { barrier, last_site: self.last_site, accesses, stretch, printed, fault }
     }
 
     /// Does one step. Says whether the program may go on; nothing unwinds out of here.
     #[inline]
     pub fn perform(&mut self, step: &Step, args: &mut [Arg]) -> bool {
         self.last_site = Some(step.site);
+        self.scalar_operations += step.scalar_operations;
         let perform = || self.try_perform(step, args).unwrap_or_else(|fault| self.stop(fault.at(step.site)));
         std::panic::catch_unwind(std::panic::AssertUnwindSafe(perform)).unwrap_or_else(|_| {
             let bug = fault("internal error: the simulator panicked").help("please report it with the kernel");
@@ -136,6 +150,9 @@ impl<'a> Core<'a> {
 
     #[inline]
     fn try_perform(&mut self, step: &Step, args: &mut [Arg]) -> Result<bool> {
+        if self.clock.is_some() {
+            self.time(step, args);
+        }
         match (&step.action, &mut self.sanitizer) {
             (Action::Instruction(instruction), _) if instruction.call.opcode == Opcode::SyncAll => {
                 return self.sync_all(step.site);
@@ -160,6 +177,30 @@ impl<'a> Core<'a> {
             );
         }
         Ok(!matches!(step.action, Action::Poll) || self.poll())
+    }
+
+    /// Puts a step on the clock, unless it is an instruction: those do that themselves, once they have run.
+    #[inline]
+    fn time(&mut self, step: &Step, args: &[Arg]) {
+        let Some(clock) = &mut self.clock else { return };
+        let mut issue = |clock: &mut Clock<'_>, own| clock.compute(step.site, take(&mut self.scalar_operations) + own);
+        match step.action {
+            Action::SetFlag(event) => {
+                issue(clock, 1);
+                clock.set_flag(event, args[0].value);
+            }
+            Action::WaitFlag(event) => {
+                issue(clock, 1);
+                clock.wait_flag(step.site, event, args[0].value);
+            }
+            Action::Barrier(pipe) => {
+                issue(clock, 1);
+                clock.barrier(step.site, pipe);
+            }
+            Action::Poll => issue(clock, 0),
+            Action::Alloc(buffer) => clock.allocate(buffer, args[0].value..args[0].end.min(UB_BYTES)),
+            Action::Instruction(_) | Action::Print(_) | Action::Panic(_) => {}
+        }
     }
 
     /// Whether this block still matters: once a lower one has faulted, it does not.

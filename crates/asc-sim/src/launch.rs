@@ -15,12 +15,16 @@ use crate::core::{Core, Pause, Storage};
 use crate::fault::{Fault, Result, fault};
 use crate::memory::GlobalTensor;
 use crate::sanitizer::History;
+use crate::timing::{Modelling, Profile, Rates, Timeline};
 
 /// A kernel that the simulator can run.
 pub trait Executable: Send + Sync {
     /// Runs one block.
     #[doc(hidden)]
     fn run(&self, core: &mut Core<'_>);
+
+    /// The kernel's name.
+    fn name(&self) -> &str;
 
     /// The place that it numbers `site`, innermost call first.
     fn trace(&self, site: u32) -> Vec<Frame>;
@@ -50,6 +54,8 @@ pub struct Options {
     pub level: Level,
     /// After roughly this many cycles, a block is taken to be running away.
     pub fuel: u64,
+    /// Whether the timing model runs.
+    pub modelling: Option<Modelling>,
 }
 
 impl Default for Options {
@@ -63,6 +69,7 @@ impl Default for Options {
             threads: *THREADS,
             level: Level::new(),
             fuel: 1 << 32,
+            modelling: None,
         }
     }
 }
@@ -83,12 +90,15 @@ pub struct Outcome {
     pub printed: String,
     /// What stopped it, if anything did.
     pub fault: Option<Diagnostic>,
+    /// Its modelled course, if that was asked for and nothing stopped it.
+    pub profile: Option<Profile>,
 }
 
 /// What all the cores of a launch can see.
 pub struct Shared<'a> {
     pub program: &'a dyn Executable,
     pub options: &'a Options,
+    pub rates: Option<Rates>,
     pub blocks: u32,
     /// One for each argument; a scalar's is empty.
     pub tensors: &'a [GlobalTensor<'a>],
@@ -117,6 +127,7 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
     let shared = Shared {
         program,
         options,
+        rates: options.modelling.map(|modelling| Rates::new(modelling, blocks, options.assume_auto_sync)),
         blocks,
         tensors: &tensors,
         words: &words,
@@ -128,8 +139,9 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
     options.hostile.inspect(|&seed| fastrand::Rng::with_seed(seed).shuffle(&mut order));
     let is_large = tensors.iter().map(|tensor| tensor.len).sum::<usize>() >= PARALLEL_BYTES;
     let threads = if is_large { options.threads.clamp(1, order.len().max(1)) } else { 1 };
-    let rounds =
-        Rounds { shared: &shared, pauses: Mutex::default(), printed: Mutex::default(), fault: Mutex::default() };
+    let timeline = options.modelling.map(|modelling| Mutex::new(Timeline::new(program, modelling.chip, blocks)));
+    let (pauses, printed, fault) = Default::default();
+    let rounds = Rounds { shared: &shared, timeline, pauses, printed, fault };
     if program.syncs_cores() {
         let (meeting, goes_on) = (Barrier::new(threads), AtomicBool::new(true));
         on_threads(threads, |thread| {
@@ -143,7 +155,12 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
         rounds.conclude();
     }
     let fault = locked(&rounds.fault).take().map(|fault| fault.resolve(program, blocks));
-    Outcome { printed: std::mem::take(&mut locked(&rounds.printed)), fault }
+    let timeline = rounds.timeline.filter(|_| fault.is_none()).and_then(|timeline| timeline.into_inner().ok());
+    Outcome {
+        printed: std::mem::take(&mut locked(&rounds.printed)),
+        fault,
+        profile: timeline.map(Timeline::into_profile),
+    }
 }
 
 fn unpack<'a>(argument: &'a mut Argument<'_>) -> (GlobalTensor<'a>, u64) {
@@ -179,6 +196,7 @@ fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 /// A round takes every block to its next barrier, or to its end.
 struct Rounds<'a> {
     shared: &'a Shared<'a>,
+    timeline: Option<Mutex<Timeline<'a>>>,
     pauses: Mutex<Vec<(u32, Pause)>>,
     printed: Mutex<String>,
     fault: Mutex<Option<Box<Fault>>>,
@@ -196,7 +214,10 @@ unsafe impl Send for PooledStack {}
 static STACKS: Mutex<Vec<PooledStack>> = Mutex::new(Vec::new());
 
 impl Rounds<'_> {
-    fn record(&self, block: u32, pause: Pause) {
+    fn record(&self, block: u32, mut pause: Pause) {
+        if let Some((timeline, stretch)) = self.timeline.as_ref().zip(pause.stretch.take()) {
+            locked(timeline).add(block, pause.barrier, *stretch);
+        }
         if pause.fault.is_some() {
             self.shared.first_fault.fetch_min(block, Ordering::Relaxed);
         }
@@ -249,6 +270,7 @@ impl Rounds<'_> {
 
     /// Ends a round. Says whether there is another.
     fn conclude(&self) -> bool {
+        self.timeline.as_ref().inspect(|timeline| locked(timeline).end_round());
         let mut pauses = std::mem::take(&mut *locked(&self.pauses));
         pauses.sort_by_key(|&(block, _)| block);
         pauses

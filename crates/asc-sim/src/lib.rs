@@ -16,6 +16,7 @@ mod memory;
 mod sanitizer;
 mod simd;
 mod step;
+mod timing;
 
 pub use fearless_simd::Level;
 
@@ -23,3 +24,4 @@ pub use crate::host::{HostError, HostLibrary, HostParam, HostSource, cache_dir, 
 pub use crate::jit::Jit;
 pub use crate::launch::{Argument, Executable, Options, Outcome, launch};
 pub use crate::simd::{level_name, supported_levels};
+pub use crate::timing::{BufferUse, Cause, Line, Modelling, Place, Profile, Span, Wait};

@@ -22,6 +22,8 @@ pub struct Step {
     pub action: Action,
     pub site: SiteId,
     pub arity: usize,
+    /// How many the program does on its way here that it has not told the core of.
+    pub scalar_operations: u64,
 }
 
 #[expect(clippy::large_enum_variant, reason = "most steps are instructions, and a box would cost each a load")]

@@ -9,13 +9,16 @@
 //!
 //! Snapshots are ordinary insta files in the package's `snapshots` folder, so `cargo insta review` works on them too.
 
+mod cost;
 mod files;
+mod report;
 mod review;
 
 use std::path::Path;
 
 pub use crate::files::{Staging, WriteError};
-pub use crate::review::{Change, Review, ReviewError, SNAPSHOT_DIR};
+pub use crate::report::Report;
+pub use crate::review::{Change, Review, ReviewError, SNAPSHOT_DIR, Snapshots, read_snapshots};
 
 /// Panics with a diff if a snapshot of the library crate `$kernels` is stale, missing or orphaned.
 ///

@@ -1,24 +1,32 @@
 //! Compares what kernels compile to with their accepted snapshots.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use asc_ir::Kernel;
 use similar::TextDiff;
 
-use crate::{Staging, WriteError};
+use crate::{Report, Staging, WriteError, cost};
 
 /// The folder of a package that holds its kernels' snapshots.
 pub const SNAPSHOT_DIR: &str = "snapshots";
 
 /// Why snapshots could not be compared.
 #[derive(Debug, thiserror::Error)]
-#[error("cannot read {}: {cause}", path.display())]
-pub struct ReviewError {
-    path: PathBuf,
-    cause: String,
+pub enum ReviewError {
+    /// A file or folder, and why.
+    #[error("cannot read {}: {}", .0.display(), .1)]
+    Read(PathBuf, String),
+    /// A kernel's sample launch, whose time is part of a snapshot, did not run to its end.
+    #[error(transparent)]
+    Sample(#[from] asc_runtime::Error),
 }
+
+/// The text of each snapshot by its name, as in `argsort_rows.cpp`.
+pub type Snapshots = BTreeMap<String, String>;
+
+const KINDS: [&str; 3] = [".cost", ".cpp", ".ir"];
 
 /// A snapshot that is not as it was accepted.
 pub struct Change {
@@ -42,7 +50,8 @@ impl Change {
 /// The state of one package's snapshots.
 pub struct Review {
     dir: PathBuf,
-    current: BTreeMap<String, String>,
+    accepted: Snapshots,
+    current: Snapshots,
     changes: Vec<Change>,
 }
 
@@ -52,31 +61,47 @@ fn names_in(dir: &Path, suffix: &str) -> Result<Vec<String>, ReviewError> {
         Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
         entries => entries.and_then(Iterator::collect::<Result<Vec<_>, _>>),
     };
-    let entries = entries.map_err(|error| ReviewError { path: dir.to_owned(), cause: error.to_string() })?;
+    let entries = entries.map_err(|error| ReviewError::Read(dir.to_owned(), error.to_string()))?;
     let names =
         entries.into_iter().filter_map(|entry| Some(entry.file_name().to_str()?.strip_suffix(suffix)?.to_owned()));
-    Ok(names.filter(|name| name.ends_with(".cpp") || name.ends_with(".ir")).collect())
+    Ok(names.filter(|name| KINDS.iter().any(|kind| name.ends_with(kind))).collect())
 }
 
-pub(crate) fn read_snapshot(path: &Path) -> Result<String, ReviewError> {
-    let snapshot = insta::Snapshot::from_file(path)
-        .map_err(|error| ReviewError { path: path.to_owned(), cause: error.to_string() })?;
-    Ok(snapshot.as_text().map(ToString::to_string).unwrap_or_default())
+/// The kernels' snapshots in a folder; none if it does not exist.
+pub fn read_snapshots(dir: &Path) -> Result<Snapshots, ReviewError> {
+    let read = |name: String| {
+        let path = dir.join(format!("{name}.snap"));
+        let snapshot = insta::Snapshot::from_file(&path).map_err(|error| ReviewError::Read(path, error.to_string()))?;
+        Ok((name, snapshot.as_text().map(ToString::to_string).unwrap_or_default()))
+    };
+    names_in(dir, ".snap")?.into_iter().map(read).collect()
 }
 
 impl Review {
-    /// Compares compiled kernels with the snapshots of the package in the folder `package`.
+    /// Compares compiled kernels with the snapshots of the package in the folder `package`. It runs their samples.
     pub fn new(kernels: &[Kernel], package: &Path) -> Result<Self, ReviewError> {
-        let dir = package.join(SNAPSHOT_DIR);
-        let reviewed = kernels.iter().filter(|kernel| kernel.is_reviewed);
-        let texts = reviewed.flat_map(|kernel| {
-            [("cpp", asc_codegen::emit_cpp(kernel)), ("ir", kernel.to_string())]
-                .map(|(kind, text)| (format!("{}.{kind}", kernel.name), text.trim_end().to_owned()))
-        });
-        let current: BTreeMap<_, _> = texts.collect();
-        let read = |name: String| read_snapshot(&dir.join(format!("{name}.snap"))).map(|text| (name, text));
-        let accepted = names_in(&dir, ".snap")?.into_iter().map(read).collect::<Result<_, _>>()?;
-        Ok(Self { changes: compare(accepted, &current), dir, current })
+        let (dir, mut current) = (package.join(SNAPSHOT_DIR), Snapshots::new());
+        for kernel in kernels.iter().filter(|kernel| kernel.is_reviewed) {
+            let texts = [cost::describe(kernel)?, asc_codegen::emit_cpp(kernel), kernel.to_string()];
+            current.extend(
+                KINDS
+                    .iter()
+                    .zip(texts)
+                    .map(|(kind, text)| (format!("{}{kind}", kernel.name), text.trim_end().to_owned())),
+            );
+        }
+        let accepted = read_snapshots(&dir)?;
+        Ok(Self { changes: compare(&accepted, &current), dir, accepted, current })
+    }
+
+    /// The snapshots as they were accepted.
+    pub fn accepted(&self) -> &Snapshots {
+        &self.accepted
+    }
+
+    /// How the kernels of `package` differ from the snapshots `before`, which are called `base`.
+    pub fn report<'a>(&'a self, package: &'a str, base: &'a str, before: &'a Snapshots) -> Report<'a> {
+        Report { package, base, before, after: &self.current }
     }
 
     /// How many snapshots there should be.
@@ -120,14 +145,12 @@ impl Review {
     }
 }
 
-pub(crate) fn compare(mut accepted: BTreeMap<String, String>, current: &BTreeMap<String, String>) -> Vec<Change> {
-    let mut changes: Vec<_> = current
-        .iter()
-        .map(|(name, text)| Change { name: name.clone(), old: accepted.remove(name), new: Some(text.clone()) })
-        .collect();
-    changes.retain(|change| change.old != change.new);
-    changes.extend(accepted.into_iter().map(|(name, text)| Change { name, old: Some(text), new: None }));
-    changes
+pub(crate) fn compare(before: &Snapshots, after: &Snapshots) -> Vec<Change> {
+    let names: BTreeSet<_> = before.keys().chain(after.keys()).collect();
+    let differing = names.into_iter().filter(|&name| before.get(name) != after.get(name));
+    differing
+        .map(|name| Change { name: name.clone(), old: before.get(name).cloned(), new: after.get(name).cloned() })
+        .collect()
 }
 
 fn remove(path: PathBuf) -> Result<(), WriteError> {

@@ -5,6 +5,7 @@ use asc_runtime::{Device, Tensor, Via, dtype_name, files};
 use asc_test::Staging;
 use serde_json::json;
 
+use super::profile;
 use crate::cli::{DeviceArgs, DeviceKind, Route};
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
@@ -19,6 +20,11 @@ pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
     let device = Device::simulator().chip(chip).via(via).hostile(args.hostile).sanitize(!args.no_sanitize);
     let device = args.cores.into_iter().fold(device, Device::cores);
     let device = args.threads.map(usize::from).into_iter().fold(device, Device::threads);
+    let device = match (&args.trace, args.profile) {
+        (Some(_), _) => device.trace(profile::TRACED_INSTRUCTIONS),
+        (None, true) => device.profile(),
+        (None, false) => device,
+    };
     Ok(args.fuel.into_iter().fold(device, Device::fuel))
 }
 
@@ -44,7 +50,13 @@ pub fn deliver(
             None => console.print(format!("{name}: {}\n{tensor}", describe(tensor)))?,
         }
     }
+    let (profiles, chip) = (device.take_profiles(), device.chip_model());
+    args.trace.iter().try_for_each(|path| profile::stage_trace(&mut staging, path, &profiles, chip))?;
     staging.commit()?;
+    if let Some(path) = &args.trace {
+        let notice = profile::cut_notice(&profiles).map(|notice| format!(", which is {notice}"));
+        console.status("Wrote", format!("{}{}", shown(path), notice.unwrap_or_default()));
+    }
     let mut listed = Vec::new();
     for (name, tensor) in results {
         let file =
@@ -60,6 +72,13 @@ pub fn deliver(
         "run_seconds": statistics.running.as_secs_f64(),
     });
     count.inspect(|&count| report["count"] = count.into());
+    if args.profile {
+        report["modelled_us"] = profile::bounds_json(profile::total_time(&profiles));
+        report["profile"] = profiles.iter().map(profile::launch_json).collect();
+        if !console.json {
+            console.print(profile::Summary(&profiles, chip))?;
+        }
+    }
     console.report(report)
 }
 

@@ -6,6 +6,7 @@ mod foreign;
 mod launch;
 mod new;
 mod op;
+mod profile;
 mod run;
 mod snapshot;
 

@@ -4,6 +4,7 @@ mod build;
 mod cann;
 mod files;
 mod foreign;
+mod profile;
 mod run;
 mod snapshot;
 

@@ -2,7 +2,7 @@
 
 use crate::{Folder, ONE, ends_with};
 
-const ACCEPTED: [&str; 2] = ["top_scores.cpp.snap", "top_scores.ir.snap"];
+const ACCEPTED: [&str; 3] = ["top_scores.cost.snap", "top_scores.cpp.snap", "top_scores.ir.snap"];
 
 #[test]
 fn a_stale_snapshot_fails_with_a_diff_until_it_is_accepted() {
@@ -22,7 +22,10 @@ fn missing_and_orphaned_snapshots_fail() {
     let folder = Folder::with_crate("orphans");
     folder.add_source(ONE);
     folder.fails(1, "snapshot --check", "one.cpp.snap is missing");
-    assert_eq!(folder.ok("snapshot --accept --json").json()["changed"], serde_json::json!(["one.cpp", "one.ir"]));
+    assert_eq!(
+        folder.ok("snapshot --accept --json").json()["changed"],
+        serde_json::json!(["one.cost", "one.cpp", "one.ir"])
+    );
     folder.edit("src/lib.rs", ONE, "");
     folder.fails(1, "snapshot --check", "one.cpp.snap is orphaned");
     folder.ok("snapshot --accept");
@@ -32,10 +35,10 @@ fn missing_and_orphaned_snapshots_fail() {
 #[test]
 fn a_crlf_checkout_passes() {
     let folder = Folder::with_crate("crlf");
-    for file in ["src/lib.rs", "snapshots/top_scores.cpp.snap", "snapshots/top_scores.ir.snap"] {
-        folder.edit(file, "\n", "\r\n");
+    for file in ACCEPTED.map(|name| format!("snapshots/{name}")).into_iter().chain(["src/lib.rs".into()]) {
+        folder.edit(&file, "\n", "\r\n");
     }
-    folder.ok("snapshot --check").mentions("2 snapshots");
+    folder.ok("snapshot --check").mentions("3 snapshots");
 }
 
 #[test]
@@ -47,4 +50,61 @@ fn the_bytes_depend_on_neither_the_folder_nor_the_line_numbers() {
     for file in ACCEPTED.map(|name| format!("snapshots/{name}")) {
         assert_eq!(folder.read(&file), other.read(&file));
     }
+}
+
+/// The cells of the report's row that starts with `label`.
+fn row<'a>(report: &'a str, label: &str) -> Vec<&'a str> {
+    let line = report.lines().find(|line| line.starts_with(&format!("| {label}"))).expect(report);
+    line.split('|').map(str::trim).skip(2).take(3).collect()
+}
+
+#[test]
+fn turning_pipelining_off_fails_the_check_and_the_report_shows_what_it_costs() {
+    let folder = Folder::with_crate("unpipelined");
+    folder.edit("src/lib.rs", ".pipelined(2)", "");
+    ends_with(1, &mut folder.command("snapshot --check --report report.md")).mentions("top_scores.cpp.snap is stale");
+    let report = folder.read("report.md");
+    assert!(
+        report.contains("1 changed, 0 added, 0 removed") && report.contains("### top_scores (changed)"),
+        "{report}"
+    );
+    assert!(row(&report, "UB bytes")[2].starts_with('-'), "{report}");
+    let changes: Vec<_> = row(&report, "modelled µs")[2].split(", ").collect();
+    assert!(
+        changes.len() == 2 && changes.iter().all(|change| change.starts_with('+') && *change != "+0.0%"),
+        "{report}"
+    );
+    let differing = report.lines().filter(|line| line.starts_with(['+', '-'])).count();
+    assert!(differing > 0 && differing < folder.read("snapshots/top_scores.cpp.snap").lines().count() / 2, "{report}");
+}
+
+#[test]
+fn a_report_against_a_revision_sees_what_has_been_accepted_since() {
+    let folder = Folder::with_crate("revised");
+    let git = |line: &str| {
+        ends_with(0, &mut folder.program("git", &format!("-c user.name=t -c user.email=t@example.com {line}")))
+    };
+    git("init --quiet ..");
+    git("commit --quiet --allow-empty --message empty");
+    git("add .");
+    git("commit --quiet --message first");
+    folder.edit("src/lib.rs", "top_scores", "best_scores");
+    folder.add_source(ONE);
+    folder.ok("snapshot --accept");
+    let report = |options: &str| {
+        folder.ok(format!("snapshot --check --report report.md {options}").trim());
+        folder.read("report.md")
+    };
+    assert!(report("").contains("0 changed, 0 added, 0 removed, 2 the same"));
+    let since = report("--base HEAD");
+    assert!(since.contains("2 added, 1 removed") && since.contains("### top_scores (removed)"), "{since}");
+    assert!(report("--base HEAD~1").contains("2 added, 0 removed"));
+    folder.fails(1, "snapshot --report out/report.md --base nowhere", "cannot read the snapshots of `nowhere`");
+}
+
+#[test]
+fn a_sample_that_faults_is_reported_at_its_line() {
+    let folder = Folder::with_crate("faulty-sample");
+    folder.edit("src/lib.rs", "let positions", "assert!(rows < 100);\n    let positions");
+    folder.fails(1, "snapshot --accept", "assert!(rows < 100)");
 }

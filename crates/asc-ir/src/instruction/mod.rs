@@ -50,6 +50,13 @@ impl Call {
     }
 }
 
+impl Opcode {
+    /// The table entry of its plainest form.
+    pub fn spec(self) -> &'static Spec {
+        Call { opcode: self, types: [Dtype::U8; 2], form: Form::Count }.spec()
+    }
+}
+
 macro_rules! define_classes {
     ($($(#[$doc:meta])* $class:ident: $message:literal [$($rust:ident $dtype:ident),*] $($parent:ident)*;)*) => {
         #[expect(non_upper_case_globals, reason = "the table names each class as its trait is named")]
@@ -87,7 +94,7 @@ macro_rules! define_instructions {
         ) $(-> $result:ty = $results:expr,)? on($pipe:ident) $(.$modifier:ident($($setting:expr)?))* => $cpp:literal;
     )*) => {
         /// A hardware instruction. `asc-kernel` documents each under its function.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
         pub enum Opcode {
             $(#[doc = concat!("`", stringify!($name), "`")] $opcode,)*
         }

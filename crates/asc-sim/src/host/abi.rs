@@ -10,8 +10,12 @@ use crate::fault::{Result, fault};
 use crate::memory::TENSOR_SHIFT;
 use crate::step::{Action, Arg, Instruction, Step};
 
+/// The arithmetic of compiled C++ cannot be seen from here, so the timing model is given a typical amount.
+const OPERATIONS_IN_AN_ITERATION: u64 = 4;
+const OPERATIONS_FOR_AN_INSTRUCTION: u64 = 2;
+
 pub type Perform =
-    unsafe extern "C" fn(*mut c_void, Request, *const [u32; 4], *mut Arg, usize, *const c_char, u32) -> u32;
+    unsafe extern "C" fn(*mut c_void, Request, *const [u32; 5], *mut Arg, usize, *const c_char, u32) -> u32;
 
 #[repr(u32)]
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -37,13 +41,13 @@ pub struct Context<'a, 'launch> {
 pub unsafe extern "C" fn perform(
     context: *mut c_void,
     request: Request,
-    detail: *const [u32; 4],
+    detail: *const [u32; 5],
     args: *mut Arg,
     count: usize,
     file: *const c_char,
     line: u32,
 ) -> u32 {
-    // SAFETY: the header hands back our context, four words of detail, and `count` operands unless there are none.
+    // SAFETY: the header hands back our context, five words of detail, and `count` operands unless there are none.
     let (Context { core, library }, detail, args) = unsafe {
         (
             &mut *context.cast::<Context<'_, '_>>(),
@@ -59,7 +63,8 @@ pub unsafe extern "C" fn perform(
             std::slice::from_raw_parts(std::ptr::with_exposed_provenance(arg.value as usize), arg.end as usize)
         })
     };
-    let [a, b, c, d] = detail.map(|word| word as usize);
+    let [a, b, c, d, iterations] = detail.map(|word| word as usize);
+    core.scalar_operations += iterations as u64 * OPERATIONS_IN_AN_ITERATION;
     let action = match request {
         Request::Instruction => {
             let call = Call { opcode: Opcode::ALL[a], types: [Dtype::ALL[b], Dtype::ALL[c]], form: Form::ALL[d] };
@@ -80,7 +85,10 @@ pub unsafe extern "C" fn perform(
         }
     };
     let goes_on = match action {
-        Ok(Some(action)) => core.perform(&Step { action, site, arity: count }, args) && core.poll(),
+        Ok(Some(action)) => {
+            let scalar_operations = u64::from(request == Request::Instruction) * OPERATIONS_FOR_AN_INSTRUCTION;
+            core.perform(&Step { action, site, arity: count, scalar_operations }, args) && core.poll()
+        }
         Ok(None) => true,
         Err(fault) => core.stop(fault.at(site)),
     };

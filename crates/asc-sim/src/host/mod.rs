@@ -127,6 +127,10 @@ impl Executable for HostLibrary {
         }
     }
 
+    fn name(&self) -> &str {
+        &self.kernel
+    }
+
     fn trace(&self, site: u32) -> Vec<Frame> {
         let (file, line) = ((site >> LINE_BITS) as usize, site & ((1 << LINE_BITS) - 1));
         let file = self

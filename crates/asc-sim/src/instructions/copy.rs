@@ -1,9 +1,10 @@
 //! Copies between global memory and the Unified Buffer, and within it.
 
 use asc_ir::instruction::AtomicMode;
+use asc_ir::timing::Timing;
 use asc_ir::{Opcode, Role, Scalar};
 
-use super::{BLOCK, Issue};
+use super::{BLOCK, Issue, REPEAT};
 use crate::fault::{Result, fault};
 use crate::sanitizer::GlobalKind;
 use crate::simd::lanewise::{nan_max, nan_min};
@@ -60,15 +61,41 @@ impl Issue<'_, '_> {
         }
     }
 
-    pub(super) fn copy(&mut self) -> Result {
-        let mut rows = self.rows();
+    /// The rows, as one if nothing lies between them, and none if they are empty.
+    fn joined_rows(&self) -> Rows {
+        let rows = self.rows();
         if rows.len == 0 {
-            return Ok(());
+            Rows { count: 0, ..rows }
+        } else if rows.count > 1 && [rows.dst_pitch, rows.src_pitch, rows.filled] == [rows.len; 3] {
+            Rows { count: 1, len: rows.len * rows.count, filled: rows.len * rows.count, ..rows }
+        } else {
+            rows
         }
-        if rows.count > 1 && [rows.dst_pitch, rows.src_pitch, rows.filled] == [rows.len; 3] {
-            let len = rows.len * rows.count;
-            rows = Rows { count: 1, len, filled: len, ..rows };
-        }
+    }
+
+    /// How many repeats a copy within the Unified Buffer comes to.
+    pub(super) fn copied_repeats(&self) -> usize {
+        let rows = self.joined_rows();
+        rows.count * rows.len.div_ceil(REPEAT)
+    }
+
+    /// How many bytes a copy to or from global memory moves over the bus. Tensors are taken to be well aligned.
+    pub(super) fn bus_bytes(&self, timing: &Timing) -> u64 {
+        let (rows, request) = (self.joined_rows(), timing.bus_request_bytes);
+        let is_load = self.instruction.spec.pipe == asc_ir::Pipe::CopyIn;
+        let (first, pitch) = if is_load { (self.number(1), rows.src_pitch) } else { (self.number(0), rows.dst_pitch) };
+        let moved = |row: usize| {
+            let (start, len) = ((first + row * pitch) as u64, rows.len as u64);
+            let offset = start & (request - 1);
+            let unit = if offset == 0 || offset + len <= request { request } else { timing.misaligned_request_bytes };
+            let start = if unit == request { offset } else { start & (unit - 1) };
+            (start + len + unit - 1) & !(unit - 1)
+        };
+        (0..rows.count).map(moved).sum()
+    }
+
+    pub(super) fn copy(&mut self) -> Result {
+        let rows = self.joined_rows();
         (0..rows.count).try_for_each(|row| {
             let (dst, src) = (row * rows.dst_pitch, row * rows.src_pitch);
             match self.instruction.spec.pipe {

@@ -6,6 +6,7 @@ use asc_ir::{Dtype, Form, Opcode, Scalar};
 use super::{BLOCK, Issue, REPEAT};
 use crate::fault::{Result, fault};
 use crate::simd::lanewise::Run;
+use crate::timing::Sweep;
 
 /// One operand's lanes.
 #[derive(Clone, Copy, Default)]
@@ -23,30 +24,61 @@ impl Layout {
 }
 
 impl Issue<'_, '_> {
+    /// The position of the first operand that selects lanes, how many views there are, and the lane size of the
+    /// destination and of the sources.
     #[inline]
-    pub(super) fn elementwise(&mut self) -> Result {
+    fn lane_facts(&self) -> (usize, usize, [usize; 2]) {
         let call = self.instruction.call;
         let (first, _) = self.instruction.spec.lanes.expect("it is elementwise");
         let operands = self.instruction.alignment_bits.iter().take_while(|&&bits| bits != 0).count();
-        let sizes = [call.types[0].size(), call.types[usize::from(call.opcode == Opcode::Cast)].size()];
-        let scalar = if first > operands { self.args[operands].value } else { 0 };
-        if call.form == Form::Count {
-            let count = self.number(first);
-            let addresses = self.run_of_lanes(operands, sizes, [0; 3], count, scalar)?;
-            return (1..operands).try_for_each(|source| self.check_contiguous_overlap(addresses, source, sizes, count));
-        }
-        let lanes = REPEAT / sizes[0].max(sizes[1]);
-        let (mask, rest) = match call.form {
+        (first, operands, [call.types[0].size(), call.types[usize::from(call.opcode == Opcode::Cast)].size()])
+    }
+
+    /// The mask, the repeats and each view's layout, in the forms that have them.
+    fn strided_lanes(&self) -> (u128, usize, [Layout; 3]) {
+        let (first, operands, sizes) = self.lane_facts();
+        let (mask, rest) = match self.instruction.call.form {
             Form::Prefix => (u128::MAX.unbounded_shr(128 - self.number(first) as u32), first + 1),
             _ => (u128::from(self.args[first].value) | u128::from(self.args[first + 1].value) << 64, first + 2),
         };
-        let repeats = self.number(rest);
         let mut layouts = [Layout::default(); 3];
         for (operand, layout) in layouts[..operands].iter_mut().enumerate() {
             let [block_stride, repeat_stride] = [0, operands].map(|skipped| self.number(rest + 1 + skipped + operand));
             *layout = Layout { size: sizes[operand.min(1)], block_stride, repeat_stride };
         }
-        self.masked(&layouts[..operands], sizes, mask, (lanes, repeats), scalar)
+        (mask, self.number(rest), layouts)
+    }
+
+    /// The blocks that each view goes through, how many views there are, and the repeats.
+    pub(super) fn sweeps(&self) -> ([Sweep; 3], usize, u64) {
+        let (first, operands, sizes) = self.lane_facts();
+        let widest = sizes[0].max(sizes[1]).ilog2();
+        let mut sweeps = [Sweep::default(); 3];
+        for (operand, sweep) in sweeps[..operands].iter_mut().enumerate() {
+            let blocks = (REPEAT / BLOCK * sizes[operand.min(1)]) >> widest;
+            *sweep = Sweep::contiguous(self.args[operand].value, blocks as u64);
+        }
+        if self.instruction.call.form == Form::Count {
+            return (sweeps, operands, (self.number(first) << widest).div_ceil(REPEAT) as u64);
+        }
+        let (_, repeats, layouts) = self.strided_lanes();
+        for (sweep, layout) in sweeps.iter_mut().zip(layouts) {
+            (sweep.block_stride, sweep.repeat_stride) = (layout.block_stride as u64, layout.repeat_stride as u64);
+        }
+        (sweeps, operands, repeats as u64)
+    }
+
+    #[inline]
+    pub(super) fn elementwise(&mut self) -> Result {
+        let (first, operands, sizes) = self.lane_facts();
+        let scalar = if first > operands { self.args[operands].value } else { 0 };
+        if self.instruction.call.form == Form::Count {
+            let count = self.number(first);
+            let addresses = self.run_of_lanes(operands, sizes, [0; 3], count, scalar)?;
+            return (1..operands).try_for_each(|source| self.check_contiguous_overlap(addresses, source, sizes, count));
+        }
+        let (mask, repeats, layouts) = self.strided_lanes();
+        self.masked(&layouts[..operands], sizes, mask, (REPEAT / sizes[0].max(sizes[1]), repeats), scalar)
     }
 
     /// Works on `count` consecutive lanes of each operand, and gives their addresses.

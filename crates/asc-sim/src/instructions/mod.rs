@@ -10,6 +10,7 @@ mod permute;
 mod reduce;
 mod scalar;
 mod sort;
+mod work;
 
 use std::ops::Range;
 
@@ -39,6 +40,7 @@ pub fn execute(core: &mut Core<'_>, instruction: &Instruction, site: SiteId, arg
         sanitizer.issue(spec.first_pipe, spec.pipe, site);
     }
     core.work += 20;
+    let first = args.first().map_or(0, |arg| arg.value);
     let mut issue = Issue { core, instruction, site, args };
     use Opcode::*;
     match call.opcode {
@@ -61,7 +63,11 @@ pub fn execute(core: &mut Core<'_>, instruction: &Instruction, site: SiteId, arg
         GetGlobal | SetGlobal => issue.global_element(),
         FlushDataCache => issue.flush_data_cache(),
         other => unreachable!("{other:?} is elementwise, or handled by the core"),
+    }?;
+    if issue.core.clock.is_some() {
+        issue.time(first);
     }
+    Ok(())
 }
 
 /// An instruction with its operands.

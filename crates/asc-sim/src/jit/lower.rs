@@ -1,6 +1,8 @@
 //! From structured IR to Cranelift's blocks.
 
-use asc_ir::{Dtype, Inst, Kernel, MAX_TENSOR_ELEMENTS, Op, Operand, Site, Type, Value, Var};
+use std::mem::offset_of;
+
+use asc_ir::{Chip, Dtype, Inst, Kernel, MAX_TENSOR_ELEMENTS, Op, Operand, ScalarOp, Site, Type, Value, Var};
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{
     self, AbiParam, Block, InstBuilder, MemFlagsData, SigRef, StackSlot, StackSlotData, StackSlotKind, types,
@@ -9,6 +11,7 @@ use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 
+use crate::core::Core;
 use crate::memory::TENSOR_SHIFT;
 use crate::step::{Action, Arg, Instruction, MAX_ARGS, Message, Step};
 
@@ -39,6 +42,8 @@ pub struct Lowering<'a> {
     exit: Block,
     /// For each enclosing loop, where `break` and `continue` go.
     loops: Vec<[Block; 2]>,
+    /// Scalar operations since the last step or branch, which the timing model has yet to be told of.
+    uncounted: u64,
 }
 
 #[expect(clippy::vec_box, reason = "the code holds their addresses")]
@@ -60,18 +65,43 @@ pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFronten
     });
     let countdown = builder.declare_var(types::I64);
     let (values, vars, steps, loops) = Default::default();
-    let mut lowering =
-        Lowering { builder, kernel, values, vars, steps, entry, args, three_words, countdown, exit, loops };
+    let mut lowering = Lowering {
+        builder,
+        kernel,
+        values,
+        vars,
+        steps,
+        entry,
+        args,
+        three_words,
+        countdown,
+        exit,
+        loops,
+        uncounted: 0,
+    };
     lowering.restart_countdown();
     lowering.parameters();
     if lowering.region(&kernel.body) {
-        lowering.builder.ins().jump(exit, &[]);
+        lowering.jump(exit);
     }
     lowering.builder.switch_to_block(exit);
     lowering.builder.ins().return_(&[]);
     lowering.builder.seal_all_blocks();
     lowering.builder.finalize(target);
     lowering.steps
+}
+
+/// What an operation without regions would cost the device's scalar unit. Plain variables live in its registers.
+fn scalar_operations(inst: &Inst, kernel: &Kernel) -> u64 {
+    match inst.op {
+        Op::Scalar(op) if op.may_trap(&inst.args, kernel.values[inst.results[0]].ty.dtype()) => {
+            Chip::default().timing().division_operations.into()
+        }
+        Op::Scalar(ScalarOp::Bitcast) | Op::Reinterpret => 0,
+        Op::Load(_) | Op::Alloc(_) => inst.args.iter().filter(|arg| arg.as_value().is_some()).count() as u64,
+        Op::Pick => inst.args.len() as u64 - 2,
+        _ => 1,
+    }
 }
 
 fn stack_slot(builder: &mut FunctionBuilder<'_>, args: usize) -> StackSlot {
@@ -146,6 +176,7 @@ impl Lowering<'_> {
                 return true;
             }
             _ => {
+                self.uncounted += scalar_operations(inst, self.kernel);
                 self.values[inst.results[0]] = Some(self.compute(inst));
                 return true;
             }
@@ -161,8 +192,20 @@ impl Lowering<'_> {
 
     /// Always false, since control does not go on from here.
     fn jump(&mut self, target: Block) -> bool {
+        self.count_operations(0);
         self.builder.ins().jump(target, &[]);
         false
+    }
+
+    /// Adds the uncounted operations and so many more to the core's, before control parts ways.
+    fn count_operations(&mut self, more: u64) {
+        let (operations, offset) =
+            (std::mem::take(&mut self.uncounted) + more, offset_of!(Core<'_>, scalar_operations));
+        if operations > 0 {
+            let earlier = self.builder.ins().load(types::I64, MemFlagsData::trusted(), self.entry[0], offset as i32);
+            let total = self.builder.ins().iadd_imm_u(earlier, operations as i64);
+            self.builder.ins().store(MemFlagsData::trusted(), total, self.entry[0], offset as i32);
+        }
     }
 
     /// Has the core do something, and leaves the kernel if it says so.
@@ -172,7 +215,8 @@ impl Lowering<'_> {
                 self.builder.ins().stack_store(types::I64, word, self.args, (16 * position + 8 * half) as i32);
             }
         }
-        let step = Box::new(Step { action, site: site.index() as u32, arity: args.len().max(results) });
+        let (arity, scalar_operations) = (args.len().max(results), std::mem::take(&mut self.uncounted));
+        let step = Box::new(Step { action, site: site.index() as u32, arity, scalar_operations });
         let (function, address) =
             (self.constant(super::perform as *const () as u64), self.constant(std::ptr::from_ref(&*step) as u64));
         self.steps.push(step);
@@ -195,6 +239,7 @@ impl Lowering<'_> {
         self.builder.set_cold_block(fails);
         self.builder.ins().brif(holds, next, &[], fails, &[]);
         self.enter(fails);
+        let uncounted = std::mem::take(&mut self.uncounted);
         let message = Message {
             pieces: pieces.iter().map(|&piece| piece.to_owned()).collect(),
             dtypes: vec![Dtype::U64; shown.len()],
@@ -202,6 +247,7 @@ impl Lowering<'_> {
         self.step(Action::Panic(message), site, &shown.iter().map(|&word| ([word; 2], 1)).collect::<Vec<_>>(), 0);
         self.jump(self.exit);
         self.enter(next);
+        self.uncounted = uncounted;
     }
 
     fn check_index(&mut self, index: ir::Value, len: usize, site: Site) {
@@ -317,6 +363,7 @@ impl Lowering<'_> {
     fn branch(&mut self, inst: &Inst) -> bool {
         let [then, otherwise, join] = [(); 3].map(|()| self.builder.create_block());
         let condition = self.word(inst.args[0]);
+        self.count_operations(1);
         self.builder.ins().brif(condition, then, &[], otherwise, &[]);
         for (block, arm) in [then, otherwise].into_iter().zip(&inst.regions) {
             self.enter(block);
@@ -335,6 +382,7 @@ impl Lowering<'_> {
 
     fn repetition(&mut self, inst: &Inst) -> bool {
         let [body, latch, after] = [(); 3].map(|()| self.builder.create_block());
+        self.count_operations(1);
         let counter = inst
             .results
             .first()
@@ -352,6 +400,8 @@ impl Lowering<'_> {
             self.jump(body);
         }
         self.builder.switch_to_block(body);
+        // Its counter and its branch.
+        self.uncounted = 1 + u64::from(counter.is_some());
         if let Some((value, register, dtype)) = counter {
             let count = self.builder.use_var(register);
             self.values[value] = Some([self.truncated(count, dtype); 2]);

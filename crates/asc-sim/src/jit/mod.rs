@@ -73,8 +73,13 @@ impl Executable for Jit {
     fn run(&self, core: &mut Core<'_>) {
         let (words, block, blocks) = (core.launch.words, core.block, core.launch.blocks);
         assert_eq!(words.len(), self.kernel.params.len(), "a launch has one argument for each parameter");
-        // SAFETY: the code reads one word for each parameter, touches only its own stack, and hands `core` to `perform`.
+        // SAFETY: the code reads one word for each parameter, touches only its own stack and the core's count of scalar
+        // operations, and hands `core` to `perform`.
         unsafe { (self.entry)(core, words.as_ptr(), block.into(), blocks.into()) }
+    }
+
+    fn name(&self) -> &str {
+        &self.kernel.name
     }
 
     fn trace(&self, site: u32) -> Vec<Frame> {

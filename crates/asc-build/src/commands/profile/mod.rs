@@ -1,0 +1,74 @@
+//! `--profile` and `--trace`: the timing model's results, for people and for tools.
+
+mod chrome;
+mod picture;
+mod summary;
+
+use std::path::Path;
+
+use asc_ir::{Bounds, Chip, Pipe};
+use asc_runtime::{Cause, Place, Profile};
+use asc_test::Staging;
+use serde_json::{Value, json};
+
+pub use self::summary::Summary;
+use crate::failure::Result;
+
+/// The most instructions in a trace, which then takes some 40 MB.
+pub const TRACED_INSTRUCTIONS: usize = 400_000;
+
+/// `FILE:LINE`.
+fn locate(place: &Place) -> String {
+    place.as_ref().map_or("an unknown line".into(), |frame| format!("{}:{}", frame.file, frame.line))
+}
+
+fn explain(cause: &Cause) -> String {
+    match cause {
+        Cause::Pipe(pipe, place) => format!("{pipe} at {}", locate(place)),
+        Cause::OtherCores => "the other cores".into(),
+    }
+}
+
+pub fn total_time(profiles: &[Profile]) -> Bounds {
+    profiles.iter().map(|profile| profile.time).sum()
+}
+
+/// What to say if a trace lacks some instructions.
+pub fn cut_notice(profiles: &[Profile]) -> Option<String> {
+    let kept: usize = profiles.iter().map(|profile| profile.spans.len()).sum();
+    let dropped: u64 = profiles.iter().map(|profile| profile.dropped_spans).sum();
+    (dropped > 0).then(|| format!("cut: it has each core's first instructions, {kept} of {}", kept as u64 + dropped))
+}
+
+/// Writes a picture if `path` ends in `.svg`, and otherwise a Chrome trace.
+pub fn stage_trace(staging: &mut Staging, path: &Path, profiles: &[Profile], chip: Chip) -> Result {
+    Ok(staging.add(path, |file| match path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("svg")) {
+        true => svg::write(file, &picture::draw(profiles, chip)),
+        false => chrome::write(file, profiles, chip),
+    })?)
+}
+
+pub fn bounds_json(Bounds { low, high }: Bounds) -> Value {
+    json!({ "low": low, "high": high })
+}
+
+pub fn launch_json(profile: &Profile) -> Value {
+    let busy = Pipe::ALL.map(|pipe| (pipe.to_string(), bounds_json(profile.busy[pipe as usize])));
+    let lines = profile.lines.iter().map(|line| {
+        let (at, pipe) = (locate(&line.place), line.pipe.to_string());
+        json!({ "at": at, "pipe": pipe, "instructions": line.instructions, "modelled_us": bounds_json(line.time) })
+    });
+    let waits = profile.waits.iter().map(|wait| {
+        let (at, pipe) = (locate(&wait.place), wait.pipe.to_string());
+        json!({ "at": at, "pipe": pipe, "for": explain(&wait.cause), "modelled_us": bounds_json(wait.time) })
+    });
+    json!({
+        "kernel": profile.kernel,
+        "cores": profile.cores,
+        "modelled_us": bounds_json(profile.time),
+        "busy_modelled_us": Value::from_iter(busy),
+        "imbalance": profile.imbalance(),
+        "lines": Value::from_iter(lines),
+        "waits": Value::from_iter(waits),
+    })
+}
