@@ -1,9 +1,10 @@
-//! Whether the passes and the sanitizer can be trusted: each is tested against the other, and on known mistakes.
+//! Whether the passes, the sanitizer and the timing model can be trusted: against each other, and on known cases.
 
 mod handwritten;
 mod mistakes;
 mod mutation;
 mod random;
+mod timing;
 
 use std::path::Path;
 

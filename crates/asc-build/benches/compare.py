@@ -142,8 +142,8 @@ def rust_bench(name: str) -> dict[str, float]:
 
 
 def sanitizer(_scratch: Path, _python: str) -> None:
-    rows = [[name, f"{ratio:.2f}"] for name, ratio in rust_bench("sanitizer").items()]
-    table(["kernel and tile", "time with the sanitizer over time without"], rows)
+    rows = [[name, *(f"{ratio:.2f}" for ratio in ratios)] for name, ratios in rust_bench("sanitizer").items()]
+    table(["kernel and tile", "with the sanitizer over without", "with `--profile` over a plain run"], rows)
 
 
 def compiler(scratch: Path, pyasc_python: str) -> None:

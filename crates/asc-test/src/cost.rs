@@ -19,7 +19,8 @@ pub fn describe(kernel: &Kernel) -> Result<String, Error> {
     for sample in &kernel.samples {
         device.run_sample(&program, sample)?;
         let (chip, arguments) = (Chip::default().name, kernel.describe_arguments(sample));
-        lines.push(format!("modelled µs on {chip} ({arguments}): {}", device.take_modelled_us()));
+        let launch = if arguments.is_empty() { arguments } else { format!(" ({arguments})") };
+        lines.push(format!("modelled µs on {chip}{launch}: {}", device.take_modelled_us()));
     }
     Ok(lines.join("\n"))
 }

@@ -41,6 +41,7 @@ pub fn new(dir: &Path, console: Console) -> Result {
     let mut staging = Staging::default();
     for (path, text) in FILES {
         let text = text.replace("@package@", &name).replace("@crate@", &name.replace('-', "_"));
+        let text = text.replace("@install@", &source.install_arguments());
         let text = ["asc-kernel", "asc-runtime", "asc-test"]
             .iter()
             .fold(text, |text, library| text.replace(&format!("@{library}@"), &source.dependency(library)));
@@ -59,7 +60,7 @@ pub fn new(dir: &Path, console: Console) -> Result {
         format!("`{name}` in {}; try `cargo test` and `asc-build run top_scores` there", dir.display()),
     );
     if let Source::Path(crates) = &source {
-        let advice = "its workflow needs them as git dependencies instead";
+        let advice = "its workflow needs them, and `asc-build`, from a git URL instead";
         console.status("Note", format!("it takes its libraries from {}; {advice}", crates.display()));
     }
     console.report(json!({ "package": name, "dir": whole.to_string_lossy() }))
@@ -105,6 +106,16 @@ impl Source {
             }
             Some(("registry" | "sparse", _)) => Self::Registry,
             _ => Self::Path(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("").components().collect()),
+        }
+    }
+
+    /// What follows `cargo install` in a shell to get this program again.
+    fn install_arguments(&self) -> String {
+        let word = |text: &str| shlex::try_quote(text).unwrap_or_default().into_owned();
+        match self {
+            Self::Git { url, revision } => format!("--git {} --rev {} asc-build", word(url), word(revision)),
+            Self::Registry => format!("asc-build --version {}", env!("CARGO_PKG_VERSION")),
+            Self::Path(crates) => format!("--path {}", word(&crates.join("asc-build").to_string_lossy())),
         }
     }
 

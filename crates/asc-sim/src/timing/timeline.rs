@@ -155,9 +155,9 @@ impl<'a> Timeline<'a> {
         }
         lines.sort_by(|a, b| b.time.high.total_cmp(&a.time.high));
         waits.sort_by(|a, b| b.time.high.total_cmp(&a.time.high));
-        let buffers = self.buffers.iter();
-        let buffers = buffers
-            .map(|&(start, end, buffer)| BufferUse { name: self.program.buffer_name(buffer), bytes: start..end });
+        let named = self.buffers.iter().map(|&(start, end, buffer)| (start, end, self.program.buffer_name(buffer)));
+        let buffers =
+            BTreeSet::from_iter(named).into_iter().map(|(start, end, name)| BufferUse { name, bytes: start..end });
         Profile { lines, waits, buffers: buffers.collect(), ..self.profile }
     }
 }

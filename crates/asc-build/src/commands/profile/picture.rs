@@ -20,10 +20,11 @@ const LETTER: f64 = 6.7;
 const MOST_SPANS: usize = 2000;
 const COLOURS: [&str; 10] =
     ["#8ecae6", "#ffb703", "#95d5b2", "#f4a3a8", "#c8b6ff", "#e9c46a", "#a8dadc", "#f6bd8b", "#b5c99a", "#d4a5d6"];
+const GREY: &str = "#d9d9d9";
 
 /// The longest launch, on its slowest core.
 pub fn draw(profiles: &[Profile], chip: Chip) -> Document {
-    let mut canvas = Canvas { picture: Document::new(), top: 0.0, colours: BTreeMap::new() };
+    let mut canvas = Canvas { picture: Document::new(), top: 0.0 };
     canvas.picture.append(Rectangle::new().set("width", "100%").set("height", "100%").set("fill", "white"));
     match profiles.iter().max_by(|a, b| a.time.high.total_cmp(&b.time.high)) {
         Some(profile) => {
@@ -41,7 +42,6 @@ struct Canvas {
     picture: Document,
     /// Where the next row starts.
     top: f64,
-    colours: BTreeMap<String, &'static str>,
 }
 
 /// XML cannot hold control characters, even escaped.
@@ -61,9 +61,7 @@ impl Canvas {
     }
 
     /// A box in a row below the top, labelled if there is room.
-    fn bar(&mut self, row: usize, across: Range<f64>, label: &str, tip: &str) {
-        let next = COLOURS[self.colours.len() % COLOURS.len()];
-        let colour = *self.colours.entry(label.to_owned()).or_insert(next);
+    fn bar(&mut self, row: usize, across: Range<f64>, colour: &str, label: &str, tip: &str) {
         let (y, width) = (self.top + row as f64 * ROW, across.end - across.start);
         let bar = Rectangle::new().set("x", across.start as f32).set("y", y).set("width", width.max(0.3) as f32);
         let bar = bar.set("height", ROW - 4.0).set("fill", colour).set("stroke", "#444");
@@ -105,24 +103,37 @@ impl Canvas {
         for pipe in Pipe::ALL {
             self.text(PLOT.start - 8.0, self.top + pipe as usize as f64 * ROW + 15.0, "end", &pipe.to_string());
         }
+        let mut totals = BTreeMap::<&str, f64>::new();
+        spans.iter().for_each(|span| *totals.entry(span.name).or_default() += span.time.end - span.time.start);
+        let mut names: Vec<_> = totals.keys().copied().collect();
+        names.sort_by(|a, b| totals[b].total_cmp(&totals[a]));
+        let mut key: Vec<_> = names.into_iter().zip(COLOURS).collect();
+        key.extend((totals.len() > key.len()).then_some(("others", GREY)));
         for &Span { name, place, pipe, time, .. } in spans {
             let tip = format!("{name} at {}: {:.3} µs", locate(place), time.end - time.start);
-            self.bar(*pipe as usize, position(time.start - start, end)..position(time.end - start, end), name, &tip);
+            let colour = key.iter().find(|(other, _)| other == name).map_or(GREY, |&(_, colour)| colour);
+            self.bar(
+                *pipe as usize,
+                position(time.start - start, end)..position(time.end - start, end),
+                colour,
+                name,
+                &tip,
+            );
         }
         let decade = 10f64.powf((end / 12.0).log10().floor());
         let step = [2.0, 5.0].map(|factor| factor * decade).into_iter().find(|step| end / step <= 12.0);
         self.axis(Pipe::ALL.len(), end, step.unwrap_or(10.0 * decade), "µs");
-        self.legend();
+        self.legend(&key);
     }
 
-    fn legend(&mut self) {
+    fn legend(&mut self, key: &[(&str, &str)]) {
         let mut left = PLOT.start;
-        for name in self.colours.keys().cloned().collect::<Vec<_>>() {
+        for (name, colour) in key {
             let width = LETTER * name.len() as f64 + 12.0;
             if left + width > PLOT.end {
                 (left, self.top) = (PLOT.start, self.top + ROW);
             }
-            self.bar(0, left..left + width, &name, &name);
+            self.bar(0, left..left + width, colour, name, name);
             left += width + 6.0;
         }
         self.top += ROW;
@@ -133,13 +144,16 @@ impl Canvas {
         let used = profile.buffers.iter().map(|buffer| buffer.bytes.end).max().unwrap_or(0);
         self.heading(&format!("Unified Buffer: {used} of {UB_BUDGET} bytes"));
         let (mut row_ends, end) = (Vec::new(), used.next_multiple_of(1024).clamp(1024, UB_BYTES) as f64);
+        let mut colours = BTreeMap::new();
         for buffer in &profile.buffers {
+            let next = COLOURS[colours.len() % COLOURS.len()];
+            let colour = *colours.entry(&buffer.name).or_insert(next);
             let Range { start, end: stop } = buffer.bytes;
             let row = row_ends.iter().position(|&taken| taken <= start).unwrap_or(row_ends.len());
             row_ends.resize(row_ends.len().max(row + 1), 0);
             row_ends[row] = stop;
             let tip = format!("{}: bytes {start} to {stop}", buffer.name);
-            self.bar(row, position(start as f64, end)..position(stop as f64, end), &buffer.name, &tip);
+            self.bar(row, position(start as f64, end)..position(stop as f64, end), colour, &buffer.name, &tip);
         }
         let kib = end / 1024.0;
         self.axis(row_ends.len(), kib, (kib as u64).div_ceil(12).next_power_of_two() as f64, "KiB");
