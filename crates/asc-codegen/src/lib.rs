@@ -18,7 +18,7 @@ mod sync;
 use asc_ir::{Diagnostic, Diagnostics, Kernel};
 
 use crate::analysis::Analysis;
-pub use crate::emit::{emit_cpp, symbol_name};
+pub use crate::emit::{Launcher, emit_cpp, emit_cpp_with_rust_lines, emit_launcher, enqueue_symbol, symbol_name};
 
 /// Which of the passes that only improve a kernel are run. Tests turn them off to see that they change no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

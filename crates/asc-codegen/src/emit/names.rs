@@ -56,6 +56,7 @@ pub fn symbol_name(kernel: &Kernel) -> String {
     }
 }
 
+#[derive(Default)]
 pub struct Names {
     values: SecondaryMap<Value, String>,
     vars: SecondaryMap<Var, String>,
@@ -69,13 +70,7 @@ pub struct Names {
 impl Names {
     pub fn new(kernel: &Kernel) -> Self {
         let taken = kernel.event_ids.keys().map(|&event| super::event_name(event)).collect();
-        Self {
-            values: SecondaryMap::new(),
-            vars: SecondaryMap::new(),
-            taken,
-            suffixes: FxHashMap::default(),
-            scope: Vec::new(),
-        }
+        Self { taken, ..Self::default() }
     }
 
     pub fn declare(&mut self, wanted: &str) -> String {

@@ -55,6 +55,7 @@ impl<'a> Emitter<'a> {
 
     fn sequence(&mut self, mut statements: &[&'a Inst]) {
         while let Some(&inst) = statements.first() {
+            self.attribute_to(inst.site);
             let mut initialisers = 0;
             for var in self.plan.declarations(inst).to_vec() {
                 initialisers = initialisers.max(self.declare(var, statements));

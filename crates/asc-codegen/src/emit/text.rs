@@ -9,6 +9,8 @@ const INDENT: usize = 4;
 pub struct Text {
     text: String,
     depth: usize,
+    /// The `#line` directive that precedes each line, if any does.
+    directive: String,
 }
 
 impl Text {
@@ -16,11 +18,17 @@ impl Text {
         &self.text
     }
 
+    /// Has a compiler take every further line for this one of another file.
+    pub fn attribute_to(&mut self, file: &str, line: u32) {
+        self.directive = format!("#line {line} \"{}\"\n", string_literal(file));
+    }
+
     /// Writes a statement, broken at its outermost commas or operators if it is too long.
     pub fn line(&mut self, mut line: &str) {
         let mut indent = self.depth * INDENT;
         loop {
             let end = if indent + line.len() > WIDTH { break_point(line, WIDTH.saturating_sub(indent)) } else { None };
+            self.text.push_str(&self.directive);
             self.text.extend(std::iter::repeat_n(' ', indent));
             self.text.push_str(&line[..end.unwrap_or(line.len())]);
             self.text.push('\n');
@@ -97,11 +105,15 @@ pub fn comment(text: &str) -> String {
 
 /// The contents of a string literal that `printf` prints as `text`.
 pub fn format_literal(text: &str) -> String {
+    string_literal(&text.replace('%', "%%"))
+}
+
+/// The contents of a string literal that holds `text`.
+pub fn string_literal(text: &str) -> String {
     let mut literal = String::new();
     for byte in text.bytes() {
         match byte {
             b'\n' => literal.push_str("\\n"),
-            b'%' => literal.push_str("%%"),
             b'"' | b'\\' | b'?' => literal.extend(['\\', byte.into()]),
             b' '..=b'~' => literal.push(byte.into()),
             0 => literal.push(' '),

@@ -1,13 +1,13 @@
 //! Drives the host's C++ compiler, and caches what it builds.
 
 use std::fmt::Write as _;
-use std::io::Write as _;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
 
+pub use asc_cache::cache_dir;
+use asc_cache::{CacheError, build_once, digest, publish};
 use asc_ir::instruction::{AtomicMode, CmpMode, ReduceOrder, RoundMode, SelMode};
 use asc_ir::{Dtype, Opcode};
-use sha2::{Digest, Sha256};
 
 use super::HostSource;
 
@@ -40,7 +40,10 @@ pub enum HostError {
     /// The compiler refused the text.
     #[error("the host C++ compiler failed:\n{0}")]
     Rejected(String),
-    /// A file could not be read or written.
+    /// The cache could not be written.
+    #[error(transparent)]
+    Cache(#[from] CacheError),
+    /// The source could not be read, or the compiler started.
     #[error("{}: {source}", path.display())]
     Io {
         /// Which.
@@ -82,35 +85,8 @@ pub fn host_compiler() -> Result<PathBuf, HostError> {
     which::which(&name).map_err(|_| HostError::NoCompiler(name.to_string_lossy().into_owned()))
 }
 
-/// Where compiled kernels are kept: `$ASC_CACHE_DIR`, or else `asc-build` in the user's cache folder.
-pub fn cache_dir() -> PathBuf {
-    let chosen = std::env::var_os("ASC_CACHE_DIR").filter(|dir| !dir.is_empty()).map(PathBuf::from);
-    let dir = chosen.unwrap_or_else(|| dirs::cache_dir().unwrap_or("target".into()).join("asc-build"));
-    std::path::absolute(&dir).unwrap_or(dir)
-}
-
 fn failed(path: &Path) -> impl Fn(std::io::Error) -> HostError {
     move |source| HostError::Io { path: path.to_owned(), source }
-}
-
-fn digest(parts: &[&[u8]]) -> String {
-    let hash = parts
-        .iter()
-        .fold(Sha256::new(), |hash, part| hash.chain_update(part.len().to_le_bytes()).chain_update(part))
-        .finalize();
-    hash[..12].iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
-/// Puts a file in place whole, so that other processes see all of it or nothing.
-fn publish(path: &Path, contents: &str) -> Result<(), HostError> {
-    let write = || {
-        let dir = path.parent().unwrap_or(Path::new("."));
-        std::fs::create_dir_all(dir)?;
-        let mut file = tempfile::NamedTempFile::new_in(dir)?;
-        file.write_all(contents.as_bytes())?;
-        file.persist(path).map(drop).map_err(|error| error.error)
-    };
-    if path.exists() { Ok(()) } else { write().map_err(failed(path)) }
 }
 
 /// The numbering that the headers share with the instruction table.
@@ -176,19 +152,14 @@ pub fn build(source: &HostSource<'_>, kernel: &str) -> Result<Built, HostError> 
     // The preprocessed text covers whatever the file includes, and `-dD` adds the compiler's version.
     let expanded = run(&["-E".as_ref(), "-dD".as_ref()])?.stdout;
     let library = cache.join(format!("{}.so", digest(&[&expanded, FLAGS.as_bytes(), strictness.as_bytes()])));
-    let log = library.with_extension("log");
-    if !library.exists() {
-        let partial = tempfile::NamedTempFile::new_in(&cache).map_err(failed(&cache))?.into_temp_path();
-        publish(
-            &log,
-            &String::from_utf8_lossy(&run(&["-shared".as_ref(), "-o".as_ref(), partial.as_os_str()])?.stderr),
-        )?;
-        partial.persist(&library).map_err(|error| failed(&library)(error.error))?;
-    }
+    let warnings = build_once(&library, |partial| {
+        let output = run(&["-shared".as_ref(), "-o".as_ref(), partial.as_os_str()])?;
+        Ok::<_, HostError>(String::from_utf8_lossy(&output.stderr).into_owned())
+    })?;
     let mentions = |text: &str| text.matches("SyncAll").count();
     let syncs_cores =
         mentions(&String::from_utf8_lossy(&expanded)) > headers.iter().map(|(_, text)| mentions(text)).sum();
-    Ok(Built { library, source: path, warnings: std::fs::read_to_string(log).unwrap_or_default(), syncs_cores })
+    Ok(Built { library, source: path, warnings, syncs_cores })
 }
 
 /// Picks out the names that the compiler did not know, in the words of both GCC and Clang.
