@@ -13,14 +13,16 @@ pub(crate) struct Slot(usize);
 
 struct Launch {
     program: Arc<Program>,
-    /// One for each tensor parameter.
+    /// One for each tensor parameter but the workspaces, which the device allocates.
     tensors: Vec<Slot>,
     scalars: Vec<Scalar>,
+    workspace_bytes: usize,
 }
 
 /// The launches of one operator on tensors of given shapes and dtypes.
 ///
-/// Running it never reads data back or waits between launches, and it can be run any number of times.
+/// Running it never reads data back or waits between launches, and it can be run any number of times. On a card,
+/// results stay there if an input is there. Otherwise the inputs are copied to it first, and the results back at the end.
 pub struct Plan<'a> {
     device: &'a Device,
     slots: Vec<(Dtype, Vec<usize>)>,
@@ -63,14 +65,17 @@ impl<'a> Plan<'a> {
         let program = self.device.load(kernel)?;
         let shapes = self.device.plan(&program, scalars)?.shapes;
         let (mut given, first_output) = (given.iter(), self.slots.len());
-        let params = program.kernel().params.iter().zip(shapes).filter(|(param, _)| param.role != Role::Scalar);
-        let tensors = params.map(|(param, shape)| match param.role.is_initialised() {
-            true => *given.next().expect("each input is given"),
-            false => self.slot(param.dtype, &shape),
-        });
+        let params = || program.kernel().params.iter().zip(&shapes);
+        let workspaces = params().filter(|(param, _)| param.role == Role::Workspace);
+        let workspace_bytes = workspaces.map(|(param, shape)| byte_count(param.dtype, shape)).sum();
+        let tensors =
+            params().filter(|(param, _)| is_slot(param.role)).map(|(param, shape)| match param.role.is_initialised() {
+                true => *given.next().expect("each input is given"),
+                false => self.slot(param.dtype, shape),
+            });
         let tensors = tensors.collect();
         assert_eq!(self.slots.len() - first_output, N, "`{}` has another number of outputs", kernel.name);
-        self.launches.push(Launch { program, tensors, scalars: scalars.to_vec() });
+        self.launches.push(Launch { program, tensors, scalars: scalars.to_vec(), workspace_bytes });
         Ok(std::array::from_fn(|output| Slot(first_output + output)))
     }
 
@@ -99,7 +104,8 @@ impl<'a> Plan<'a> {
             let live = (self.inputs..self.slots.len())
                 .map(Slot)
                 .filter(|&slot| is_born(&slot) && self.is_needed_from(step, slot) && !self.is_result(slot));
-            live.map(|Slot(index)| self.slots[index].0.size() * self.slots[index].1.iter().product::<usize>()).sum()
+            let bytes = live.map(|Slot(index)| byte_count(self.slots[index].0, &self.slots[index].1));
+            bytes.sum::<usize>() + self.launches[step].workspace_bytes
         };
         (0..self.launches.len()).map(bytes_during).max().unwrap_or(0)
     }
@@ -115,28 +121,45 @@ impl<'a> Plan<'a> {
             return Err(Error::Mismatch("the tensors are not those that the plan was made for".into()));
         }
         self.device.note_workspace(self.workspace_bytes());
+        let stays_on_card = inputs.iter().any(|input| input.tensor().is_on_card());
         let mut owned: Vec<Option<Tensor>> = vec![None; self.slots.len()];
+        for (input, copy) in inputs.iter().map(Given::tensor).zip(&mut owned) {
+            *copy = (self.device.is_npu() && !input.is_on_card()).then(|| self.device.upload(input)).transpose()?;
+        }
         let take = |owned: &mut [Option<Tensor>], Slot(index): Slot| {
             owned[index].take().map_or_else(|| self.device.empty(self.slots[index].0, &self.slots[index].1), Ok)
         };
         for (step, launch) in self.launches.iter().enumerate() {
-            for &slot in launch.tensors.iter().filter(|slot| slot.0 >= self.inputs) {
+            let made = || launch.tensors.iter().copied().filter(|slot| slot.0 >= self.inputs);
+            for slot in made() {
                 owned[slot.0] = Some(take(&mut owned, slot)?);
             }
-            let mut available: Vec<_> = inputs.iter_mut().map(Given::reborrow).map(Some).collect();
-            available.extend(owned[self.inputs..].iter_mut().map(|tensor| tensor.as_mut().map(Given::Exclusive)));
-            self.device.run(&launch.program, launch.args(available))?;
-            for &slot in
-                launch.tensors.iter().filter(|&&slot| !self.is_needed_from(step + 1, slot) && !self.is_result(slot))
-            {
+            let mut given = inputs.iter_mut().map(Given::reborrow);
+            let available = owned.iter_mut().map(|tensor| tensor.as_mut().map(Given::Exclusive).or(given.next()));
+            self.device.run(&launch.program, launch.args(available.collect()))?;
+            for slot in made().filter(|&slot| !self.is_needed_from(step + 1, slot) && !self.is_result(slot)) {
                 owned[slot.0] = None;
             }
         }
-        self.results
-            .iter()
-            .map(|(slot, dtype, shape)| Ok(take(&mut owned, *slot)?.reinterpreted(*dtype).reshaped(shape)))
-            .collect()
+        for (input, copy) in inputs.into_iter().zip(&mut owned) {
+            if let (Given::Exclusive(input), Some(changed)) = (input, copy.take()) {
+                input.bytes_mut().copy_from_slice(changed.into_host()?.bytes());
+            }
+        }
+        let results = self.results.iter().map(|(slot, dtype, shape)| {
+            let result = take(&mut owned, *slot)?.reinterpreted(*dtype).reshaped(shape);
+            Ok(if stays_on_card { result } else { result.into_host()? })
+        });
+        results.collect()
     }
+}
+
+fn is_slot(role: Role) -> bool {
+    !matches!(role, Role::Scalar | Role::Workspace)
+}
+
+fn byte_count(dtype: Dtype, shape: &[usize]) -> usize {
+    dtype.size() * shape.iter().product::<usize>()
 }
 
 impl Given<'_> {
@@ -161,9 +184,10 @@ impl Launch {
         let (mut tensors, mut scalars) = (self.tensors.iter(), self.scalars.iter());
         let args = self.program.kernel().params.iter().filter_map(|param| match param.role {
             Role::Scalar => scalars.next().copied().map(Arg::Scalar),
+            Role::Workspace => None,
             role => Some(match available[tensors.next()?.0].take()? {
-                Given::Shared(tensor) => Arg::Reads(param.dtype, tensor.bytes()),
-                Given::Exclusive(tensor) => Arg::for_role(role, param.dtype, tensor.bytes_mut()),
+                Given::Shared(tensor) => tensor.as_input(param.dtype),
+                Given::Exclusive(tensor) => tensor.as_arg(param.dtype, role),
             }),
         });
         args.collect()

@@ -3,7 +3,8 @@
 use asc_ir::{Dtype, Role, Scalar};
 use asc_kernel::{Element, Primitive, Reads, Writes};
 
-use crate::Tensor;
+use crate::npu::Card;
+use crate::{Error, Tensor};
 
 /// One argument. Workspaces take none.
 pub enum Arg<'a> {
@@ -13,12 +14,22 @@ pub enum Arg<'a> {
     Reads(Dtype, &'a [u8]),
     /// The elements of an `Output` or `InOut`.
     Writes(Dtype, &'a mut [u8]),
+    /// The elements of a [`Tensor`] that is on a card.
+    OnCard(Dtype, CardSpan<'a>),
 }
 
-impl<'a> Arg<'a> {
-    /// The elements of a tensor parameter with this role.
-    pub fn for_role(role: Role, dtype: Dtype, bytes: &'a mut [u8]) -> Self {
-        if role.is_writable() { Self::Writes(dtype, bytes) } else { Self::Reads(dtype, bytes) }
+/// Where a tensor is on a card.
+pub struct CardSpan<'a> {
+    pub(crate) card: &'a Card,
+    pub(crate) address: usize,
+    pub(crate) len: usize,
+    pub(crate) is_writable: bool,
+}
+
+impl CardSpan<'_> {
+    /// Even the same card is another device if it was opened apart, since the two have different streams.
+    pub(crate) fn is_elsewhere(&self, name: &str) -> Error {
+        Error::Argument(format!("`{name}` belongs to another `Device`, on NPU {}", self.card.index()))
     }
 }
 
@@ -57,13 +68,13 @@ slices!([] [T], [] Vec<T>, [const N: usize] [T; N]);
 
 impl<'a, T> Pass<'a, Reads<T>> for &'a Tensor {
     fn pass(self) -> Arg<'a> {
-        Arg::Reads(self.dtype(), self.bytes())
+        self.as_input(self.dtype())
     }
 }
 
 impl<'a, T> Pass<'a, Writes<T>> for &'a mut Tensor {
     fn pass(self) -> Arg<'a> {
-        Arg::Writes(self.dtype(), self.bytes_mut())
+        self.as_arg(self.dtype(), Role::InOut)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Where kernels run.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use asc_ir::{Bounds, Chip, Dtype, Launch, Param, Role, Scalar};
 use asc_kernel::Kernel;
 use asc_sim::{Argument, Executable, Level, Modelling, Profile};
 
+use crate::npu::Card;
+use crate::storage::Storage;
 use crate::{Arg, Arguments, Error, Program, Tensor, dtype_name};
 
 /// What the simulator runs.
@@ -32,8 +34,9 @@ pub struct Statistics {
     pub workspace_bytes: usize,
 }
 
-/// A simulated NPU. The sanitizer is on unless it is turned off.
+/// An NPU: simulated, with the sanitizer on unless it is turned off, or a card.
 pub struct Device {
+    card: Option<Arc<Card>>,
     chip: Chip,
     cores: Option<u32>,
     via: Via,
@@ -54,12 +57,20 @@ impl Device {
     /// The default chip, simulated on all of the host's threads.
     pub fn simulator() -> Self {
         let (chip, via, options, statistics, profiles) = Default::default();
-        Self { chip, cores: None, via, options, statistics, printed: None, traced: None, profiles }
+        Self { card: None, chip, cores: None, via, options, statistics, printed: None, traced: None, profiles }
+    }
+
+    pub(crate) fn of_card(card: Card) -> Self {
+        Self { chip: card.chip, card: Some(Arc::new(card)), ..Self::simulator() }
+    }
+
+    pub(crate) fn card(&self) -> Option<&Arc<Card>> {
+        self.card.as_ref()
     }
 
     /// Simulates another chip.
     pub fn chip(self, chip: Chip) -> Self {
-        Self { chip, ..self }
+        Self { chip: self.card().map_or(chip, |card| card.chip), ..self }
     }
 
     /// Gives launches this many blocks, rather than one for each of the chip's cores.
@@ -154,8 +165,11 @@ impl Device {
         statistics.workspace_bytes = statistics.workspace_bytes.max(bytes);
     }
 
-    /// A tensor for kernels to write, with no defined contents.
+    /// A tensor for kernels to write, in this device's memory and with no defined contents.
     pub fn empty(&self, dtype: Dtype, shape: &[usize]) -> Result<Tensor, Error> {
+        if let Some(card) = self.card() {
+            return Tensor::stored(dtype, shape, |len| Ok(Storage::on_card(card, card.allocate(len)?)));
+        }
         let mut tensor = Tensor::zeros(dtype, shape)?;
         self.options.hostile.inspect(|&seed| fastrand::Rng::with_seed(seed).fill(tensor.bytes_mut()));
         Ok(tensor)
@@ -171,7 +185,7 @@ impl Device {
     }
 
     /// Compiles a kernel, unless this process already has.
-    pub fn load(&self, definition: &'static asc_kernel::Definition) -> Result<std::sync::Arc<Program>, Error> {
+    pub fn load(&self, definition: &'static asc_kernel::Definition) -> Result<Arc<Program>, Error> {
         self.compiling(|| Program::of(definition))
     }
 
@@ -192,7 +206,7 @@ impl Device {
         self.chip
     }
 
-    /// Runs a compiled kernel.
+    /// Runs a compiled kernel. On a card it only queues it, unless arguments in the host's memory have to be copied.
     pub fn run(&self, program: &Program, args: Vec<Arg<'_>>) -> Result<(), Error> {
         let kernel = program.kernel();
         let given = || kernel.params.iter().filter(|param| param.role != Role::Workspace);
@@ -212,19 +226,25 @@ impl Device {
         let mut workspaces =
             scratch.map(|(param, shape)| self.empty(param.dtype, shape)).collect::<Result<Vec<_>, _>>()?;
         let (mut args, mut workspaces) = (args.into_iter(), workspaces.iter_mut());
-        let arguments = kernel.params.iter().zip(&shapes).map(|(param, shape)| {
+        let args = kernel.params.iter().zip(&shapes).map(|(param, shape)| {
             let arg = match param.role {
-                Role::Workspace => workspaces.next().map(|tensor| Arg::Writes(param.dtype, tensor.bytes_mut())),
+                Role::Workspace => workspaces.next().map(|tensor| tensor.as_arg(param.dtype, param.role)),
                 _ => args.next(),
             };
-            let fits = |bytes: &[u8]| check_size(param, shape, bytes, || kernel.describe_arguments(&scalars));
-            match arg.expect("they were counted") {
-                Arg::Scalar(scalar) => Ok(Argument::Scalar(scalar)),
-                Arg::Reads(dtype, bytes) => fits(bytes).map(|()| Argument::Input(&param.name, dtype, bytes)),
-                Arg::Writes(dtype, bytes) => {
-                    fits(bytes).map(|()| Argument::Writable(&param.name, dtype, param.role, bytes))
-                }
-            }
+            let arg = arg.expect("they were counted");
+            check_size(param, shape, &arg, || kernel.describe_arguments(&scalars)).map(|()| arg)
+        });
+        let args = args.collect::<Result<Vec<_>, _>>()?;
+        if let Some(card) = self.card() {
+            card.run(kernel, self.compiling(|| program.launcher(card))?, blocks, args)?;
+            locked(&self.statistics).launches += 1;
+            return Ok(());
+        }
+        let arguments = kernel.params.iter().zip(args).map(|(param, arg)| match arg {
+            Arg::Scalar(scalar) => Ok(Argument::Scalar(scalar)),
+            Arg::Reads(dtype, bytes) => Ok(Argument::Input(&param.name, dtype, bytes)),
+            Arg::Writes(dtype, bytes) => Ok(Argument::Writable(&param.name, dtype, param.role, bytes)),
+            Arg::OnCard(_, span) => Err(span.is_elsewhere(&param.name)),
         });
         let mut arguments = arguments.collect::<Result<Vec<_>, _>>()?;
         self.simulate(self.compiling(|| program.executable(self.via))?, blocks, &mut arguments)
@@ -259,6 +279,9 @@ fn check_kind(param: &Param, arg: &Arg<'_>) -> Result<(), Error> {
         Arg::Scalar(scalar) => (scalar.dtype(), param.role == Role::Scalar),
         Arg::Reads(dtype, _) => (dtype, param.role == Role::Input),
         Arg::Writes(dtype, _) => (dtype, param.role.is_writable()),
+        Arg::OnCard(dtype, ref span) => {
+            (dtype, param.role != Role::Scalar && span.is_writable == param.role.is_writable())
+        }
     };
     match (is_right_kind, dtype == param.dtype) {
         (true, true) => Ok(()),
@@ -274,11 +297,17 @@ fn check_kind(param: &Param, arg: &Arg<'_>) -> Result<(), Error> {
     }
 }
 
-fn check_size(param: &Param, shape: &[usize], bytes: &[u8], scalars: impl Fn() -> String) -> Result<(), Error> {
-    if bytes.len() == shape.iter().product::<usize>() * param.dtype.size() {
+fn check_size(param: &Param, shape: &[usize], arg: &Arg<'_>, scalars: impl Fn() -> String) -> Result<(), Error> {
+    let len = match arg {
+        Arg::Scalar(_) => return Ok(()),
+        Arg::Reads(_, bytes) => bytes.len(),
+        Arg::Writes(_, bytes) => bytes.len(),
+        Arg::OnCard(_, span) => span.len,
+    };
+    if len == shape.iter().product::<usize>() * param.dtype.size() {
         return Ok(());
     }
-    let elements = bytes.len() / param.dtype.size();
+    let elements = len / param.dtype.size();
     Err(Error::Argument(format!(
         "`{}` has {elements} elements, but with {} its shape is {shape:?}",
         param.name,

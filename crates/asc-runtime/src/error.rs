@@ -25,6 +25,15 @@ pub enum Error {
     /// Its C++ could not be built for the host.
     #[error(transparent)]
     Host(#[from] asc_sim::HostError),
+    /// CANN was not found, or its compiler failed.
+    #[error(transparent)]
+    Cann(#[from] crate::cann::CannError),
+    /// The card or its runtime failed.
+    #[error(transparent)]
+    Npu(#[from] crate::NpuError),
+    /// A [`crate::Framework`] gave no stream or no memory.
+    #[error(transparent)]
+    Framework(Box<dyn std::error::Error + Send + Sync>),
     /// Cranelift could not compile it.
     #[error("the simulator cannot compile for this machine: {0}")]
     Jit(Box<dyn std::error::Error + Send + Sync>),

@@ -39,6 +39,9 @@ impl Device {
     /// Runs a hand-written kernel on [`Self::core_count`] blocks.
     pub fn run_cpp(&self, kernel: &ForeignKernel, args: &mut [ForeignArg]) -> Result<(), Error> {
         let blocks = self.core_count() as u32;
+        if self.is_npu() {
+            return Err(Error::Argument("a hand-written kernel runs only on the simulator".into()));
+        }
         if args.len() != kernel.params().len() {
             return Err(Error::Argument(format!(
                 "the kernel takes {} arguments, not {}",

@@ -17,12 +17,15 @@
 //! ```
 
 mod arguments;
+mod binding;
 pub mod cann;
 mod device;
 mod display;
 mod error;
 pub mod files;
 mod foreign;
+mod host_memory;
+mod npu;
 mod program;
 mod sample;
 mod storage;
@@ -30,13 +33,17 @@ mod tensor;
 
 pub use asc_ir::{Bounds, Chip, Dtype, Pipe, Role, Scalar};
 pub use asc_sim::{
-    BufferUse, Cause, HostParam, Level, Line, Place, Profile, Span, Wait, host_compiler, level_name, supported_levels,
+    BufferUse, Cause, HostParam, Level, Line, Place, Profile, Span, Wait, cache_dir, host_compiler, level_name,
+    supported_levels,
 };
 
-pub use crate::arguments::{Arg, Arguments, Pass};
+pub use crate::arguments::{Arg, Arguments, CardSpan, Pass};
+pub use crate::binding::dims_for_rank;
 pub use crate::device::{Device, Statistics, Via};
 pub use crate::error::Error;
 pub use crate::foreign::{ForeignArg, ForeignKernel};
+pub use crate::npu::{Framework, NpuError};
 pub use crate::program::Program;
 pub use crate::sample::sample_tensors;
+pub use crate::storage::Memory;
 pub use crate::tensor::{Tensor, dtype_name, parse_dtype};

@@ -8,18 +8,20 @@ use asc_sim::{Executable, HostLibrary, HostSource, Jit};
 use rustc_hash::FxHashMap;
 
 use crate::device::locked;
+use crate::npu::{Card, Enqueue};
 use crate::{Error, Via};
 
 /// A kernel that has been through the passes. Machine code for each route is made when it is first launched.
 pub struct Program {
     kernel: Kernel,
     routes: [OnceLock<Box<dyn Executable>>; 2],
+    launcher: OnceLock<Enqueue>,
 }
 
 impl Program {
     /// Wraps a kernel that `asc_codegen::compile` has returned.
     pub fn new(compiled: Kernel) -> Self {
-        Self { kernel: compiled, routes: Default::default() }
+        Self { kernel: compiled, routes: Default::default(), launcher: OnceLock::new() }
     }
 
     /// Compiles a kernel, once for the whole process.
@@ -51,6 +53,14 @@ impl Program {
             }
         };
         Ok(&**route.get_or_init(|| executable))
+    }
+
+    /// One library serves every card of the process.
+    pub(crate) fn launcher(&self, card: &Card) -> Result<Enqueue, Error> {
+        match self.launcher.get() {
+            Some(&known) => Ok(known),
+            None => card.load(&self.kernel).map(|loaded| *self.launcher.get_or_init(|| loaded)),
+        }
     }
 
     /// Evaluates the launch contract for these scalar arguments, on `cores` cores of a chip that has `chip_cores`.

@@ -32,7 +32,7 @@ fn seeded(param: &Param, shape: &[usize], seed: u64) -> Result<Tensor, Error> {
 
 impl Device {
     /// Runs a kernel on its scalar arguments and its `Input` and `InOut` tensors, each in parameter order. Gives what
-    /// it wrote, by name.
+    /// it wrote, by name and in the host's memory.
     pub fn run_allocating(
         &self,
         program: &Program,
@@ -50,11 +50,13 @@ impl Device {
         let (mut tensors, mut scalars) = (tensors.collect::<Result<Vec<_>, _>>()?, scalars.iter());
         let args = params().zip(&mut tensors).filter_map(|((param, _), tensor)| match tensor {
             None => scalars.next().copied().map(Arg::Scalar),
-            Some(tensor) => Some(Arg::for_role(param.role, tensor.dtype(), tensor.bytes_mut())),
+            Some(tensor) => Some(tensor.as_arg(tensor.dtype(), param.role)),
         });
         self.run(program, args.collect())?;
         let written = params().zip(tensors).filter(|((param, _), _)| param.role.is_writable());
-        Ok(written.filter_map(|((param, _), tensor)| Some((param.name.to_string(), tensor?))).collect())
+        written
+            .filter_map(|((param, _), tensor)| Some(tensor?.into_host().map(|tensor| (param.name.to_string(), tensor))))
+            .collect()
     }
 
     /// Runs one of the launches that a kernel declares with `sample(…)`.

@@ -1,90 +1,85 @@
-//! The host memory behind a tensor.
+//! Where a tensor's elements are.
 
-use std::sync::{Mutex, MutexGuard};
+use std::any::Any;
+use std::sync::{Arc, OnceLock};
 
-use memmap2::MmapMut;
+use crate::Error;
+use crate::host_memory::HostMemory;
+use crate::npu::Card;
 
-use crate::device::locked;
-
-/// Large tensors are mapped in huge pages: faulting in small ones costs more than sorting them.
-const HUGE_PAGE: usize = 2 << 20;
-/// How many bytes of freed mappings are kept. Even huge pages cost more to fault in than to clear.
-const SPARE_BYTES: usize = 128 << 20;
-
-/// Freed mappings, oldest first.
-fn spares() -> MutexGuard<'static, Vec<MmapMut>> {
-    static SPARES: Mutex<Vec<MmapMut>> = Mutex::new(Vec::new());
-    locked(&SPARES)
+/// Memory that belongs to somebody else: its address, and what keeps it alive.
+pub struct Memory {
+    address: usize,
+    owner: Box<dyn Any + Send + Sync>,
 }
 
-/// Zeroed bytes, aligned for every element type.
+impl Memory {
+    /// `owner` is dropped when the memory is no longer needed. It may be `()`.
+    pub fn new(address: usize, owner: impl Any + Send + Sync) -> Self {
+        Self { address, owner: Box::new(owner) }
+    }
+
+    /// Where it starts.
+    pub fn address(&self) -> usize {
+        self.address
+    }
+
+    /// Its owner, if that is a `T`.
+    pub fn owner<T: Any>(&self) -> Option<&T> {
+        self.owner.downcast_ref()
+    }
+}
+
 pub enum Storage {
-    Heap(Vec<u64>),
-    /// With the offset of the first huge page. Only dropping takes the mapping out.
-    Mapped(Option<MmapMut>, usize),
+    Host(HostMemory),
+    /// In the host's memory.
+    Lent(Memory),
+    Card {
+        memory: Memory,
+        card: Arc<Card>,
+        /// What the host has read of it since it was last written.
+        copy: OnceLock<HostMemory>,
+    },
 }
 
 impl Storage {
-    /// At least `bytes`, if the host has them.
-    pub fn zeroed(bytes: usize) -> Option<Self> {
-        if bytes < HUGE_PAGE / 2 {
-            return bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok().map(Self::Heap);
-        }
-        let len = bytes.checked_next_multiple_of(HUGE_PAGE)?.checked_add(HUGE_PAGE)?;
-        let spare = {
-            let mut spares = spares();
-            spares.iter().rposition(|map| map.len() == len).map(|index| spares.remove(index))
-        };
-        let is_used = spare.is_some();
-        let mut map = spare.or_else(|| MmapMut::map_anon(len).ok())?;
-        let start = map.as_ptr().align_offset(HUGE_PAGE);
-        if is_used {
-            map[start..][..len - HUGE_PAGE].fill(0);
-        }
-        // It is only advice, which a kernel without huge pages refuses.
-        #[cfg(target_os = "linux")]
-        map.advise(memmap2::Advice::HugePage).ok();
-        Some(Self::Mapped(Some(map), start))
+    pub fn on_card(card: &Arc<Card>, memory: Memory) -> Self {
+        Self::Card { memory, card: card.clone(), copy: OnceLock::new() }
     }
 
-    pub fn bytes(&self) -> &[u8] {
-        match self {
-            Self::Heap(words) => bytemuck::cast_slice(words),
-            Self::Mapped(map, start) => map.as_ref().map_or(&[], |map| &map[*start..]),
-        }
-    }
-
-    pub fn bytes_mut(&mut self) -> &mut [u8] {
-        match self {
-            Self::Heap(words) => bytemuck::cast_slice_mut(words),
-            Self::Mapped(map, start) => map.as_mut().map_or(&mut [], |map| &mut map[*start..]),
-        }
-    }
-}
-
-impl Drop for Storage {
-    fn drop(&mut self) {
-        if let Self::Mapped(map, _) = self {
-            let mut spares = spares();
-            spares.extend(map.take());
-            while spares.iter().map(|map| map.len()).sum::<usize>() > SPARE_BYTES {
-                spares.remove(0);
+    /// Its first `len` bytes, which it must have.
+    pub fn read(&self, len: usize) -> Result<&[u8], Error> {
+        Ok(match self {
+            Self::Host(memory) => &memory.bytes()[..len],
+            Self::Lent(_) if len == 0 => bytemuck::cast_slice::<u64, _>(&[]),
+            // SAFETY: whoever lent it promised that it has a tensor's bytes, and that nothing else changes them.
+            Self::Lent(memory) => unsafe {
+                std::slice::from_raw_parts(std::ptr::with_exposed_provenance(memory.address), len)
+            },
+            Self::Card { memory, card, copy } => {
+                let copy = match copy.get() {
+                    Some(known) => known,
+                    None => {
+                        let mut fresh = HostMemory::zeroed(len).ok_or(Error::OutOfMemory(len as u128))?;
+                        card.download(memory, &mut fresh.bytes_mut()[..len])?;
+                        copy.get_or_init(|| fresh)
+                    }
+                };
+                &copy.bytes()[..len]
             }
-        }
+        })
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn reused_memory_is_zeroed() {
-        let len = 3 * HUGE_PAGE + 5;
-        for _ in 0..3 {
-            let mut storage = Storage::zeroed(len).unwrap();
-            assert!(storage.bytes()[..len].iter().all(|&byte| byte == 0));
-            storage.bytes_mut()[..len].fill(7);
+    /// Its first `len` bytes, unless they are on a card.
+    pub fn host_bytes_mut(&mut self, len: usize) -> Option<&mut [u8]> {
+        match self {
+            Self::Host(memory) => Some(&mut memory.bytes_mut()[..len]),
+            Self::Lent(_) if len == 0 => Some(&mut []),
+            // SAFETY: as for `read`; and the lender promised that it is writable if it is used so.
+            Self::Lent(memory) => Some(unsafe {
+                std::slice::from_raw_parts_mut(std::ptr::with_exposed_provenance_mut(memory.address), len)
+            }),
+            Self::Card { .. } => None,
         }
     }
 }

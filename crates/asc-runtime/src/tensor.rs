@@ -1,10 +1,12 @@
-//! Tensors in the host's memory.
+//! Tensors, in the host's memory or on a card.
 
-use asc_ir::{Dtype, Scalar};
+use asc_ir::{Dtype, Role, Scalar};
 use asc_kernel::Element;
 
-use crate::Error;
+use crate::arguments::CardSpan;
+use crate::host_memory::HostMemory;
 use crate::storage::Storage;
+use crate::{Arg, Error, Memory};
 
 /// NumPy's names for the element types, in the order of [`Dtype::ALL`].
 const NAMES: [&str; 13] = [
@@ -23,6 +25,9 @@ pub fn parse_dtype(name: &str) -> Option<Dtype> {
 }
 
 /// Elements of one type, in row-major order.
+///
+/// Reading a tensor that is on a card waits for the card and copies it, and panics if that fails. [`Self::into_host`]
+/// gives the error instead.
 pub struct Tensor {
     dtype: Dtype,
     shape: Vec<usize>,
@@ -34,10 +39,21 @@ pub(crate) fn byte_count(dtype: Dtype, shape: &[usize]) -> u128 {
 }
 
 impl Tensor {
-    /// A tensor of zeros.
+    /// A tensor of zeros, in the host's memory.
     pub fn zeros(dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
+        Self::stored(dtype, shape, |len| {
+            HostMemory::zeroed(len).map(Storage::Host).ok_or(Error::OutOfMemory(len as u128))
+        })
+    }
+
+    /// `store` is given the size in bytes.
+    pub(crate) fn stored(
+        dtype: Dtype,
+        shape: &[usize],
+        store: impl FnOnce(usize) -> Result<Storage, Error>,
+    ) -> Result<Self, Error> {
         let bytes = byte_count(dtype, shape);
-        let storage = usize::try_from(bytes).ok().and_then(Storage::zeroed).ok_or(Error::OutOfMemory(bytes))?;
+        let storage = store(usize::try_from(bytes).map_err(|_| Error::OutOfMemory(bytes))?)?;
         Ok(Self { dtype, shape: shape.to_vec(), storage })
     }
 
@@ -81,15 +97,73 @@ impl Tensor {
         self.shape.contains(&0)
     }
 
+    fn byte_len(&self) -> usize {
+        self.len() * self.dtype.size()
+    }
+
     /// The elements' bytes.
     pub fn bytes(&self) -> &[u8] {
-        &self.storage.bytes()[..self.len() * self.dtype.size()]
+        self.try_bytes().expect("the card gives the tensor")
+    }
+
+    pub(crate) fn try_bytes(&self) -> Result<&[u8], Error> {
+        self.storage.read(self.byte_len())
     }
 
     /// The elements' bytes, to change.
+    ///
+    /// # Panics
+    /// If it is on a card.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        let len = self.len() * self.dtype.size();
-        &mut self.storage.bytes_mut()[..len]
+        self.storage.host_bytes_mut(self.byte_len()).expect("a tensor on a card is changed only by kernels")
+    }
+
+    /// Whether it is on a card.
+    pub fn is_on_card(&self) -> bool {
+        matches!(self.storage, Storage::Card { .. })
+    }
+
+    /// The memory that it is in, unless that is the host's and its own.
+    pub fn memory(&self) -> Option<&Memory> {
+        match &self.storage {
+            Storage::Host(_) => None,
+            Storage::Lent(memory) | Storage::Card { memory, .. } => Some(memory),
+        }
+    }
+
+    /// The same tensor in the host's memory. For one on a card, that waits for the launches so far, and reports their faults.
+    pub fn into_host(mut self) -> Result<Self, Error> {
+        self.try_bytes()?;
+        if let Storage::Card { copy, .. } = &mut self.storage {
+            self.storage = Storage::Host(copy.take().expect("it was just read"));
+        }
+        Ok(self)
+    }
+
+    /// Its bits, for an `Input` of this type.
+    pub fn as_input(&self, dtype: Dtype) -> Arg<'_> {
+        match &self.storage {
+            Storage::Card { memory, card, .. } => Arg::OnCard(
+                dtype,
+                CardSpan { card, address: memory.address(), len: self.byte_len(), is_writable: false },
+            ),
+            _ => Arg::Reads(dtype, self.bytes()),
+        }
+    }
+
+    /// Its bits, for a parameter of this type and role.
+    pub fn as_arg(&mut self, dtype: Dtype, role: Role) -> Arg<'_> {
+        let len = self.byte_len();
+        if !role.is_writable() {
+            return self.as_input(dtype);
+        }
+        match &mut self.storage {
+            Storage::Card { memory, card, copy } => {
+                copy.take();
+                Arg::OnCard(dtype, CardSpan { card, address: memory.address(), len, is_writable: true })
+            }
+            host => Arg::Writes(dtype, host.host_bytes_mut(len).expect("it is not on a card")),
+        }
     }
 
     /// The elements.
@@ -128,6 +202,7 @@ impl Tensor {
     }
 }
 
+/// The copy is in the host's memory.
 impl Clone for Tensor {
     fn clone(&self) -> Self {
         Self::from_bytes(self.dtype, &self.shape, self.bytes())

@@ -18,7 +18,7 @@ pub use self::operator::*;
 pub struct Cli {
     #[command(subcommand)]
     pub command: Command,
-    /// The chip
+    /// The chip to simulate
     #[arg(long, global = true, value_name = "NAME", default_value = Chip::default().name, value_parser = chip)]
     pub soc: Chip,
     /// Print one JSON object on standard output
@@ -44,7 +44,7 @@ pub enum Command {
     },
     /// Write kernels' AscendC, and their device objects if CANN is installed
     Build(BuildArgs),
-    /// Run a kernel on the simulator
+    /// Run a kernel on the simulator or a card
     Run(RunArgs),
     /// Compare the generated code with its accepted snapshots
     Snapshot(SnapshotArgs),
@@ -88,6 +88,12 @@ pub enum Emit {
     Cpp,
     /// KERNEL.o, the device object; needs CANN
     Obj,
+    /// KERNEL.asc and KERNEL.h, the launcher and its C header
+    Launcher,
+    /// libKERNEL.so, the kernel with its launcher; needs CANN
+    Lib,
+    /// KERNEL.kernel, which Python loads
+    Kernel,
 }
 
 #[derive(Args)]
@@ -101,6 +107,9 @@ pub struct BuildArgs {
     /// Where to write it [default: asc/PACKAGE in cargo's target folder]
     #[arg(long, value_name = "DIR")]
     pub out_dir: Option<PathBuf>,
+    /// Add `#line` directives, so that the C++ compiler's messages name Rust lines
+    #[arg(long)]
+    pub rust_lines: bool,
     #[command(flatten)]
     pub package: PackageArgs,
 }
@@ -109,7 +118,7 @@ pub struct BuildArgs {
 pub enum DeviceKind {
     /// The simulator
     Sim,
-    /// A card
+    /// The first card; ASCEND_RT_VISIBLE_DEVICES chooses another
     Npu,
 }
 

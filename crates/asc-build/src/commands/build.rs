@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use asc_ir::{Diagnostics, Kernel};
+use asc_ir::{Diagnostics, Kernel, wire};
 use asc_runtime::cann::{Cann, CannError};
 use asc_test::Staging;
 use rayon::prelude::*;
@@ -25,90 +25,126 @@ fn counted(kernels: usize) -> String {
     if kernels == 1 { "1 kernel".into() } else { format!("{kernels} kernels") }
 }
 
-struct Built {
+struct Compiled {
     kernel: Kernel,
     cpp: String,
     seconds: f64,
 }
 
 pub fn build(args: &BuildArgs, console: Console) -> Result {
-    let wants = |kind| args.emit.contains(&kind);
-    let cann = match (args.emit.is_empty() || wants(Emit::Obj)).then(Cann::find) {
+    let asked = |kind| args.emit.contains(&kind);
+    let cann = match (args.emit.is_empty() || asked(Emit::Obj) || asked(Emit::Lib)).then(Cann::find) {
         Some(Err(CannError::NotFound)) if args.emit.is_empty() => None,
         found => found.transpose()?,
     };
     let mut package = Package::load(&args.package)?;
     args.kernel.as_ref().map_or(Ok(()), |name| package.narrow_to(name))?;
-    let built = asc_codegen::compile_each(std::mem::take(&mut package.kernels), compile_timed)
-        .map_err(|errors| Failure::from(errors).within(&package.workspace))?;
-    let (with_barrier, plain): (Vec<_>, Vec<_>) =
-        built.iter().map(|built| &built.kernel).partition(|kernel| kernel.syncs_cores());
-    if let Some(kernel) = with_barrier.first().filter(|_| wants(Emit::Obj)) {
-        return Err(Failure::Fault(format!("{}; build its C++ in a CANN project instead", why_no_object(kernel))));
+    let rust_root = args.rust_lines.then_some(&*package.workspace);
+    let compiled =
+        asc_codegen::compile_each(std::mem::take(&mut package.kernels), |kernel| compile_timed(kernel, rust_root))
+            .map_err(|errors| Failure::from(errors).within(&package.workspace))?;
+    let with_barrier = || compiled.iter().map(|compiled| &compiled.kernel).filter(|kernel| kernel.syncs_cores());
+    if let Some(kernel) = with_barrier().next().filter(|_| asked(Emit::Obj)) {
+        return Err(Failure::Fault(why_no_object(kernel)));
     }
 
     let dir = args.out_dir.as_ref().unwrap_or(&package.out_dir);
-    let path = |kernel: &Kernel, extension: &str| dir.join(format!("{}.{extension}", kernel.name));
-    let (mut staging, mut written, mut outdated) = (Staging::default(), Vec::new(), Vec::new());
-    for Built { kernel, cpp, .. } in &built {
-        let ir = wants(Emit::Ir).then(|| (path(kernel, "ir"), kernel.to_string()));
-        // The device compiler's messages point into the C++, so that is kept whenever it runs.
-        let cpp =
-            (args.emit.is_empty() || wants(Emit::Cpp) || wants(Emit::Obj)).then(|| (path(kernel, "cpp"), cpp.clone()));
-        // An object that was built from other text would pass for this kernel's.
-        let changed = cpp.as_ref().filter(|(path, text)| std::fs::read_to_string(path).is_ok_and(|old| old != *text));
-        outdated.extend(changed.map(|_| path(kernel, "o")));
-        for (path, text) in ir.into_iter().chain(cpp) {
-            staging.add_bytes(&path, text.as_bytes())?;
+    let (mut staging, mut written, mut outdated, mut binaries) =
+        (Staging::default(), Vec::new(), Vec::new(), Vec::new());
+    for compiled in &compiled {
+        let wants = |kind| match kind {
+            Emit::Obj => cann.is_some() && (asked(kind) || args.emit.is_empty()) && !compiled.kernel.syncs_cores(),
+            _ => asked(kind),
+        };
+        let sources = sources(compiled, args, dir);
+        let file = |pattern: &str| dir.join(pattern.replace("KERNEL", &compiled.kernel.name));
+        // What was made from other text would pass for this kernel's.
+        if sources.iter().any(|(path, bytes)| std::fs::read(path).is_ok_and(|old| old != *bytes)) {
+            outdated.extend(["KERNEL.o", "libKERNEL.so", "KERNEL.asc", "KERNEL.h", "KERNEL.kernel"].map(file));
+        }
+        let kinds = [(Emit::Obj, "KERNEL.o"), (Emit::Lib, "libKERNEL.so")].into_iter().filter(|&(kind, _)| wants(kind));
+        binaries.extend(kinds.map(|(kind, name)| Binary { compiled, kind, path: file(name) }));
+        for (path, bytes) in sources {
+            staging.add_bytes(&path, &bytes)?;
             written.push(path);
         }
     }
     staging.commit()?;
-    outdated.iter().for_each(|object| _ = std::fs::remove_file(object));
+    written.extend(binaries.iter().map(|binary| binary.path.clone()));
+    outdated.iter().filter(|path| !written.contains(path)).for_each(|path| _ = std::fs::remove_file(path));
     if let Some(cann) = &cann {
-        let sources: Vec<_> = plain.iter().map(|kernel| path(kernel, "cpp")).collect();
-        written.extend(build_objects(cann, &sources, console)?);
-        with_barrier
-            .iter()
-            .for_each(|kernel| console.status("Skipped", format!("an object: {}", why_no_object(kernel))));
+        build_binaries(cann, &binaries, console)?;
+        for kernel in with_barrier().filter(|_| args.emit.is_empty()) {
+            console.status("Skipped", format!("an object: {}", why_no_object(kernel)));
+        }
     }
     written.iter().for_each(|path| console.status("Wrote", shown(path)));
     let made = match cann {
+        _ if !args.emit.is_empty() => "as asked",
         Some(_) => "C++ and device objects",
-        None if args.emit.is_empty() => "C++ only, since CANN was not found (ASCEND_HOME_PATH is not set)",
-        None => "as asked",
+        None => "C++ only, since CANN was not found (ASCEND_HOME_PATH is not set)",
     };
-    console.status("Built", format!("{} in `{}`: {made}", counted(built.len()), package.name));
-    let describe = |built: &Built| json!({ "name": built.kernel.name, "compile_seconds": built.seconds, "ub_bytes": built.kernel.ub_bytes() });
-    console.report(json!({ "kernels": built.iter().map(describe).collect::<Vec<_>>() }))
+    console.status("Built", format!("{} in `{}`: {made}", counted(compiled.len()), package.name));
+    let describe = |compiled: &Compiled| json!({ "name": compiled.kernel.name, "compile_seconds": compiled.seconds, "ub_bytes": compiled.kernel.ub_bytes() });
+    console.report(json!({ "kernels": compiled.iter().map(describe).collect::<Vec<_>>() }))
 }
 
 fn why_no_object(kernel: &Kernel) -> String {
-    format!("`{}` calls `sync_all`, which needs the set-up that only the vendor's own launch code does", kernel.name)
+    format!("`{}` calls `sync_all`, which needs set-up that only a launch library has; use `--emit lib`", kernel.name)
 }
 
-fn compile_timed(kernel: Kernel) -> std::result::Result<Built, Diagnostics> {
+fn compile_timed(kernel: Kernel, rust_root: Option<&Path>) -> std::result::Result<Compiled, Diagnostics> {
     let start = Instant::now();
     let kernel = asc_codegen::compile(kernel)?;
-    Ok(Built { cpp: asc_codegen::emit_cpp(&kernel), kernel, seconds: start.elapsed().as_secs_f64() })
+    let cpp = match rust_root {
+        Some(root) => asc_codegen::emit_cpp_with_rust_lines(&kernel, root),
+        None => asc_codegen::emit_cpp(&kernel),
+    };
+    Ok(Compiled { kernel, cpp, seconds: start.elapsed().as_secs_f64() })
 }
 
-/// Compiles each source in parallel to an object beside it. If any fails, none is written, and no stale one is left.
-fn build_objects(cann: &Cann, sources: &[PathBuf], console: Console) -> Result<Vec<PathBuf>> {
-    let object_of = |source: &Path| source.with_extension("o");
-    let results: Vec<_> = sources.par_iter().map(|source| cann.build_object(source)).collect();
+/// The files that need no CANN. Those that its compiler reads are written whenever it runs, since its messages quote them.
+fn sources(Compiled { kernel, cpp, .. }: &Compiled, args: &BuildArgs, dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+    let any_of = |kinds: &[Emit]| kinds.iter().any(|kind| args.emit.contains(kind));
+    let mut files = Vec::new();
+    files.extend(any_of(&[Emit::Ir]).then(|| ("ir", kernel.to_string().into_bytes())));
+    files.extend(any_of(&[Emit::Kernel]).then(|| ("kernel", wire::encode(std::slice::from_ref(kernel)))));
+    if args.emit.is_empty() || any_of(&[Emit::Cpp, Emit::Obj, Emit::Launcher, Emit::Lib]) {
+        files.push(("cpp", cpp.clone().into_bytes()));
+    }
+    if any_of(&[Emit::Launcher, Emit::Lib]) {
+        let launcher = asc_codegen::emit_launcher(kernel);
+        files.extend([("asc", launcher.source.into_bytes()), ("h", launcher.header.into_bytes())]);
+    }
+    files.into_iter().map(|(extension, bytes)| (dir.join(format!("{}.{extension}", kernel.name)), bytes)).collect()
+}
+
+/// An object or a library, and where it goes.
+struct Binary<'a> {
+    compiled: &'a Compiled,
+    kind: Emit,
+    path: PathBuf,
+}
+
+/// Builds them in parallel. If any fails, none is written, and no stale one is left.
+fn build_binaries(cann: &Cann, binaries: &[Binary<'_>], console: Console) -> Result {
+    let build = |Binary { compiled: Compiled { kernel, cpp, .. }, kind, .. }: &Binary<'_>| match kind {
+        Emit::Lib => cann.build_library(kernel, cpp),
+        _ => cann.build_object(kernel, cpp),
+    };
+    let results: Vec<_> = binaries.par_iter().map(build).collect();
     let mut failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().map(ToString::to_string)).collect();
     failures.dedup();
     if !failures.is_empty() {
-        sources.iter().for_each(|source| _ = std::fs::remove_file(object_of(source)));
+        binaries.iter().for_each(|binary| _ = std::fs::remove_file(&binary.path));
         return Err(Failure::Fault(failures.join("\n")));
     }
     let mut staging = Staging::default();
-    for (source, object) in sources.iter().zip(results.into_iter().flatten()) {
-        console.pass_on(&object.warnings);
-        staging.add_bytes(&object_of(source), &object.bytes)?;
+    for (binary, built) in binaries.iter().zip(results.into_iter().flatten()) {
+        console.pass_on(&built.warnings);
+        let unreadable = |error| Failure::Fault(format!("cannot read {}: {error}", built.path.display()));
+        staging.add_bytes(&binary.path, &std::fs::read(&built.path).map_err(unreadable)?)?;
     }
-    staging.commit()?;
-    Ok(sources.iter().map(|source| object_of(source)).collect())
+    Ok(staging.commit()?)
 }

@@ -12,9 +12,19 @@ use crate::output::{Console, shown};
 
 pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
     if args.device == DeviceKind::Npu {
-        return Err(Failure::Fault(
-            "this version cannot launch on a card; use `--device sim`, or build the C++ with CANN".into(),
-        ));
+        let simulator_only = [
+            ("--via", args.via != Route::Ir),
+            ("--threads", args.threads.is_some()),
+            ("--hostile", args.hostile.is_some()),
+            ("--no-sanitize", args.no_sanitize),
+            ("--fuel", args.fuel.is_some()),
+            ("--profile", args.profile),
+            ("--trace", args.trace.is_some()),
+        ];
+        if let Some((option, _)) = simulator_only.into_iter().find(|&(_, is_given)| is_given) {
+            return Err(not_for_a_card(option));
+        }
+        return Ok(args.cores.into_iter().fold(Device::npu(0)?, Device::cores));
     }
     let via = if args.via == Route::Cpp { Via::Cpp } else { Via::Ir };
     let device = Device::simulator().chip(chip).via(via).hostile(args.hostile).sanitize(!args.no_sanitize);
@@ -26,6 +36,10 @@ pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
         (None, false) => device,
     };
     Ok(args.fuel.into_iter().fold(device, Device::fuel))
+}
+
+pub fn not_for_a_card(option: &str) -> Failure {
+    Failure::Usage(format!("`{option}` is for the simulator, and cannot be used with `--device npu`"))
 }
 
 /// Writes or prints the results. `count` is that of a unique operator.
@@ -40,7 +54,12 @@ pub fn deliver(
     let statistics = device.statistics();
     let launches =
         if statistics.launches == 1 { "1 launch".into() } else { format!("{} launches", statistics.launches) };
-    console.status("Simulated", format!("{launches} in {:.1?} of host time", statistics.running));
+    // A launch with no result to read has not been waited for yet.
+    device.synchronize()?;
+    match device.is_npu() {
+        true => console.status("Ran", format!("{launches} on the {}", device.chip_model().name)),
+        false => console.status("Simulated", format!("{launches} in {:.1?} of host time", statistics.running)),
+    }
     let path = |name: &str| args.out_dir.as_ref().map(|dir| dir.join(format!("{name}.npy")));
     let mut staging = Staging::default();
     for (name, tensor) in results {

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use asc_ir::{Chip, Kernel, Operand, Param, Role, Scalar};
-use asc_runtime::{Program, Tensor, dtype_name, files, sample_tensors};
+use asc_ir::{Chip, Kernel, Param, Role, Scalar};
+use asc_runtime::{Program, Tensor, dims_for_rank, dtype_name, files, sample_tensors};
 use asc_test::Staging;
 
-use super::launch::{deliver, open_device, parse_scalar};
-use crate::cli::RunArgs;
+use super::launch::{deliver, not_for_a_card, open_device, parse_scalar};
+use crate::cli::{DeviceKind, RunArgs};
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 use crate::package::{Package, listed};
@@ -17,6 +17,9 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     names.sort();
     if let Some(pair) = names.windows(2).find(|pair| pair[0] == pair[1]) {
         return Err(Failure::Usage(format!("`{}` is given twice", pair[0])));
+    }
+    if args.cpp.is_some() && args.device.device == DeviceKind::Npu {
+        return Err(not_for_a_card("--cpp"));
     }
     let device = open_device(&args.device, chip)?.assume_auto_sync(args.auto_sync);
     if let Some(file) = &args.cpp {
@@ -37,21 +40,9 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
             console.status("Sampling", format!("seeded data for ({})", kernel.describe_arguments(sample)));
             (sample.clone(), sample_tensors(&device, &program, sample).map_err(located)?)
         }
-        None => bind(kernel, &args.arguments)?,
+        None => bind(&program, &args.arguments)?,
     };
-    let shapes = device.plan(&program, &scalars).map_err(located)?.shapes;
-    let expected = kernel.params.iter().zip(&shapes).filter(|(param, _)| param.role.is_initialised());
-    if let Some(((param, shape), tensor)) =
-        expected.zip(&inputs).find(|((_, shape), tensor)| dims_of(tensor, shape.len()) != **shape)
-    {
-        let given =
-            if scalars.is_empty() { String::new() } else { format!(" with {}", kernel.describe_arguments(&scalars)) };
-        return Err(Failure::Fault(format!(
-            "`{}` has shape {:?}, but{given} it must be {shape:?}",
-            param.name,
-            tensor.shape()
-        )));
-    }
+    device.plan_with_shapes(&program, &scalars, &shapes_of(kernel, &inputs)).map_err(located)?;
 
     let (mut staging, cpp) = (Staging::default(), package.out_dir.join(format!("{}.cpp", kernel.name)));
     staging.add_bytes(&cpp, asc_codegen::emit_cpp(kernel).as_bytes())?;
@@ -60,13 +51,15 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     deliver(&device.run_allocating(&program, &scalars, inputs).map_err(located)?, None, &device, &args.device, console)
 }
 
-/// A tensor's dimensions for a parameter of this rank. One of rank 1 takes any tensor as its elements in order.
-fn dims_of(tensor: &Tensor, rank: usize) -> Vec<usize> {
-    if rank == 1 { vec![tensor.len()] } else { tensor.shape().to_vec() }
+/// For each parameter, the shape of its input tensor.
+fn shapes_of<'a>(kernel: &Kernel, inputs: &'a [Tensor]) -> Vec<Option<&'a [usize]>> {
+    let mut shapes = inputs.iter().map(Tensor::shape);
+    kernel.params.iter().map(|param| param.role.is_initialised().then(|| shapes.next()).flatten()).collect()
 }
 
 /// The scalar arguments and the input tensors, each in parameter order.
-fn bind(kernel: &Kernel, arguments: &[(String, String)]) -> Result<(Vec<Scalar>, Vec<Tensor>)> {
+fn bind(program: &Program, arguments: &[(String, String)]) -> Result<(Vec<Scalar>, Vec<Tensor>)> {
+    let kernel = program.kernel();
     let is_taken = |param: &&Param| param.role == Role::Scalar || param.role.is_initialised();
     if let Some((name, _)) =
         arguments.iter().find(|(name, _)| !kernel.params.iter().filter(is_taken).any(|param| param.name == *name))
@@ -90,18 +83,11 @@ fn bind(kernel: &Kernel, arguments: &[(String, String)]) -> Result<(Vec<Scalar>,
         .collect::<Result<Vec<_>>>()?;
     let tensors =
         inputs.iter().zip(paths).map(|(param, path)| read_input(param, Path::new(path))).collect::<Result<Vec<_>>>()?;
-    let dims = inputs
-        .iter()
-        .zip(&tensors)
-        .flat_map(|(param, tensor)| param.shape.iter().zip(dims_of(tensor, param.shape.len())));
-    let scalars = kernel.scalar_params().zip(explicit).map(|(param, explicit)| {
-        let from_files = || {
-            dims.clone()
-                .find(|(dim, _)| **dim == Operand::Value(param.value))
-                .map(|(_, len)| Scalar::from_int(param.dtype, len as i128))
-        };
-        explicit.or_else(from_files).ok_or_else(|| missing(param, "NUMBER"))
-    });
+    let choices = explicit.into_iter().zip(program.scalars_from_shapes(&shapes_of(kernel, &tensors)));
+    let scalars = kernel
+        .scalar_params()
+        .zip(choices)
+        .map(|(param, (explicit, from_files))| explicit.or(from_files).ok_or_else(|| missing(param, "NUMBER")));
     Ok((scalars.collect::<Result<_>>()?, tensors))
 }
 
@@ -115,7 +101,7 @@ fn read_input(param: &Param, path: &Path) -> Result<Tensor> {
             dtype_name(param.dtype)
         )));
     }
-    if dims_of(&tensor, rank).len() != rank {
+    if dims_for_rank(tensor.shape(), rank).len() != rank {
         return Err(Failure::Fault(format!(
             "{path} has shape {:?}, but `{name}` must have {rank} dimensions",
             tensor.shape()

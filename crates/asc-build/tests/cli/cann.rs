@@ -18,7 +18,10 @@ fn install(tools: &[&str]) -> Folder {
 
 fn build(folder: &Folder, cann: &Folder, options: &str) -> Command {
     let mut command = folder.command(&format!("build {options}"));
-    command.env("ASCEND_HOME_PATH", &cann.path).env("RAYON_NUM_THREADS", "2");
+    command
+        .env("ASCEND_HOME_PATH", &cann.path)
+        .env("ASC_CACHE_DIR", cann.path.join("cache"))
+        .env("RAYON_NUM_THREADS", "2");
     command
 }
 
@@ -32,7 +35,7 @@ fn kernels_are_compiled_in_parallel_and_linked() {
     assert_eq!(folder.list("out"), ["one.cpp", "one.o", "top_scores.cpp", "top_scores.o"]);
     let record = folder.read("out/one.o");
     let (compile, link) = record.split_once('\n').unwrap();
-    let flags = ["bisheng -c -x cce ", "/out/one.cpp ", "=dav-c220-vec ", " --cce-aicore-only ", "/tikcpp/tikcfw"];
+    let flags = ["bisheng -c -x cce ", "/one.cpp ", "=dav-c220-vec ", " --cce-aicore-only ", "/tikcpp/tikcfw"];
     assert!(flags.iter().all(|flag| compile.contains(flag)), "{compile}");
     assert!(link.starts_with("ld.lld -m aicorelinux -Ttext=0 ") && link.contains(" -static "), "{link}");
 }
@@ -42,6 +45,7 @@ fn a_compiler_error_is_passed_on_and_leaves_no_object() {
     let (folder, cann) = (Folder::with_crate("refused"), install(&["ccec", "ld.lld"]));
     folder.add_source(ONE);
     ends_with(0, &mut build(&folder, &cann, "--out-dir out"));
+    folder.edit("src/lib.rs", "y[0] = 1", "y[0] = 2");
     ends_with(1, build(&folder, &cann, "--out-dir out").env("REFUSE", "one"))
         .mentions("one.cpp:3:1: the stand-in refuses");
     assert_eq!(folder.list("out"), ["one.cpp", "top_scores.cpp"]);

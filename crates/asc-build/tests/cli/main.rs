@@ -2,6 +2,7 @@
 
 mod build;
 mod cann;
+mod card;
 mod files;
 mod foreign;
 mod profile;

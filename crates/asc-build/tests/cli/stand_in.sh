@@ -1,5 +1,6 @@
 #!/bin/sh
 # Stands in for CANN's compiler and linker. Its output is the command lines that led to it.
+[ "$1" = --version ] && echo "a recording stand-in" && exit
 for word; do
     [ "$previous" = -o ] && output=$word
     case $word in *.cpp) source=$word ;; *.o) [ "$previous" = -o ] || object=$word ;; esac

@@ -193,9 +193,8 @@ impl LauncherWriter<'_> {
         text.close("}");
     }
 
-    fn enqueue(&mut self, text: &mut Text) {
-        let earlier = self.names.declare("earlier");
-        let Self { kernel, symbol, stream, blocks, words, .. } = &*self;
+    fn enqueue(&self, text: &mut Text) {
+        let Self { kernel, symbol, stream, blocks, words, .. } = self;
         let argument = |(position, param): (usize, &Param)| match word_type(param) {
             "uint64_t" => format!("{words}[{position}]"),
             "GM_ADDR" => format!("reinterpret_cast<uint8_t*>({words}[{position}])"),
@@ -204,10 +203,9 @@ impl LauncherWriter<'_> {
         let arguments = kernel.params.iter().enumerate().map(argument).collect::<Vec<_>>().join(", ");
         text.line(&self.enqueue_signature());
         text.open("");
-        text.line("// A launch returns nothing, so its failure shows only as the thread's last error.");
-        text.line(&format!("const aclError {earlier} = aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL);"));
+        text.line("// A launch returns nothing. Its failure shows as the thread's last error, which reading clears.");
+        text.line("aclrtGetLastError(ACL_RT_THREAD_LEVEL);");
         text.line(&format!("{symbol}<<<{blocks}, nullptr, {stream}>>>({arguments});"));
-        text.line(&format!("if (aclrtPeekAtLastError(ACL_RT_THREAD_LEVEL) == {earlier}) return ACL_SUCCESS;"));
         text.line("return aclrtGetLastError(ACL_RT_THREAD_LEVEL);");
         text.close("}");
     }

@@ -1,0 +1,26 @@
+// What `kernel<<<blocks, nullptr, stream>>>(arguments)` becomes.
+#include <stddef.h>
+#include <stdint.h>
+
+#define __global__
+#define __aicore__
+#define GM_ADDR uint8_t*
+
+extern "C" void standInLaunch(const char* name, const char* text, uint32_t blocks, void* stream, const uint64_t* words,
+                              size_t count);
+
+template <typename Kernel> struct Launch;
+
+template <typename... Params> struct Launch<void(Params...)> {
+    const char* name;
+    const char* text;
+    uint32_t blocks;
+    decltype(nullptr) unused;
+    void* stream;
+
+    void operator()(Params... arguments) const
+    {
+        const uint64_t words[] = {uint64_t(arguments)..., 0};
+        standInLaunch(name, text, blocks, stream, words, sizeof...(arguments));
+    }
+};
