@@ -2,7 +2,8 @@
 //!
 //! Buffers share addresses when their lives do not overlap. Where there is room, two things are kept apart that cost
 //! time: a copied tile from every other tile of its loop, since sharing would make one pipe wait for another; and the
-//! two sources of an instruction, by half a bank period.
+//! two sources of an instruction, by half a bank period. Other tiles start on a whole period, since a repeat would
+//! otherwise read the banks that the one before it is writing.
 
 use asc_ir::chip::{BANK_PERIOD, BLOCK_BYTES, REPEAT_BYTES, UB_BUDGET};
 use asc_ir::instruction::Access;
@@ -43,6 +44,7 @@ pub fn place(kernel: &mut Kernel, analysis: &Analysis, reuse: bool) -> Result<()
     let strategies = [
         (apart, false, false),
         (roomy, true, false),
+        (roomy, true, true),
         (roomy, false, true),
         (tight, true, false),
         (tight, false, false),
@@ -154,10 +156,11 @@ fn lay_out(lives: &[Life], strategy: Strategy) -> (SecondaryMap<Buffer, Option<u
         if !strategy.largest_first {
             placed.retain(|(_, other)| (strategy.span)(other).last >= span.first);
         }
-        let is_spread = strategy.spreads_banks && life.bytes >= REPEAT_BYTES;
+        let is_spread = strategy.spreads_banks && life.bytes > REPEAT_BYTES;
         let (modulus, residue) = match life.partners.iter().find_map(|&partner| offsets[partner]) {
             Some(partner) if is_spread => (BANK_PERIOD, (partner / REPEAT_BYTES + 1) * REPEAT_BYTES % BANK_PERIOD),
-            _ => (if is_spread || life.is_sorted { REPEAT_BYTES } else { BLOCK_BYTES }, 0),
+            _ if is_spread => (BANK_PERIOD, 0),
+            _ => (if life.is_sorted { REPEAT_BYTES } else { BLOCK_BYTES }, 0),
         };
         let mut offset = residue;
         for (start, other) in &placed {

@@ -1,4 +1,4 @@
-//! Sort, argsort, top-k and unique for Ascend NPUs: exact, for every dtype, axis and length, on the vector cores.
+//! Sort, argsort, top-k, unique, sampling and routing for Ascend NPUs: exact, at any length, on the vector cores.
 //!
 //! ```
 //! use asc_ops::Order;
@@ -15,12 +15,17 @@
 
 pub mod kernels;
 mod plan;
+mod route;
+mod sample;
 mod sort;
+mod tiling;
 mod unique;
 
-use asc_runtime::{Dtype, dtype_name};
+use asc_runtime::{Dtype, Tensor, dtype_name};
 
 pub use crate::plan::Plan;
+pub use crate::route::{Routing, route};
+pub use crate::sample::top_k_top_p;
 pub use crate::sort::{Order, Sorted, argsort, sort, topk, topk_by_row};
 pub use crate::unique::{Unique, UniqueByKey, unique, unique_by_key, unique_by_key_in_place};
 
@@ -62,4 +67,21 @@ pub enum Error {
     /// A launch failed.
     #[error(transparent)]
     Launch(#[from] asc_runtime::Error),
+}
+
+/// How many elements these axes hold together, unless that is beyond [`MAX_AXIS`].
+fn check_length(axes: &[usize]) -> Result<usize, Error> {
+    let len = axes.iter().fold(1usize, |product, &dim| product.saturating_mul(dim));
+    if len > MAX_AXIS { Err(Error::TooLong(len)) } else { Ok(len) }
+}
+
+/// Checks that `given` has an element of one of `dtypes` for each row along the last axis of `x`.
+fn check_per_row(name: &str, given: &Tensor, dtypes: &[Dtype], x: &Tensor) -> Result<(), Error> {
+    let rows = x.shape().split_last().map_or(&[][..], |(_, rows)| rows);
+    if dtypes.contains(&given.dtype()) && given.shape() == rows {
+        return Ok(());
+    }
+    let dtypes = Vec::from_iter(dtypes.iter().map(|&dtype| dtype_name(dtype))).join(" or ");
+    let given = format!("{} {:?}", dtype_name(given.dtype()), given.shape());
+    Err(Error::Mismatch(format!("the {name} of each row must be {dtypes} {rows:?}, not {given}")))
 }

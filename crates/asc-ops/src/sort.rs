@@ -1,10 +1,11 @@
-//! `argsort`, `sort` and `topk`. Tiles are sorted in one launch, and each further launch merges four runs into one.
+//! `argsort`, `sort` and `topk`. One launch sorts the rows, between transposes if the axis is not the last.
 
+use asc_kernel::Definition;
 use asc_runtime::{Device, Dtype, Tensor};
 
-use crate::kernels::tile_len;
+use crate::kernels::{MOST_SELECTED, tile_len};
 use crate::plan::{Slot, by_dtype, by_width, scalars};
-use crate::{Error, MAX_AXIS, Plan};
+use crate::{Error, MAX_AXIS, Plan, check_per_row, tiling};
 
 /// Which end comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,11 +44,7 @@ pub fn topk(device: &Device, x: &Tensor, k: usize, axis: isize, order: Order) ->
 ///
 /// Rows of the result have `most` elements. After a row's own k, its indices are -1 and its values 0.
 pub fn topk_by_row(device: &Device, x: &Tensor, ks: &Tensor, most: usize, order: Order) -> Result<Sorted, Error> {
-    let rows = x.shape().split_last().map_or(&[][..], |(_, rows)| rows);
-    if (ks.dtype(), ks.shape()) != (Dtype::I64, rows) {
-        let given = format!("{} {:?}", asc_runtime::dtype_name(ks.dtype()), ks.shape());
-        return Err(Error::Mismatch(format!("the k of each row must be int64 {rows:?}, not {given}")));
-    }
+    check_per_row("k", ks, &[Dtype::I64], x)?;
     Plan::topk_by_row(device, x.dtype(), x.shape(), most, order)?.run(&[x, ks]).map(sorted)
 }
 
@@ -129,7 +126,7 @@ impl<'a> Plan<'a> {
         let row_ks = has_row_ks.then(|| plan.input(Dtype::I64, &dims[..position]));
         let dtypes = &[Dtype::I64, dtype][..1 + usize::from(request.wants_values)];
         if dims.contains(&0) {
-            sort_tiles(dtype)?;
+            sort_short_rows(dtype)?;
             for &dtype in dtypes {
                 let nothing = plan.slot(dtype, &result_shape);
                 plan.result(nothing, dtype, &result_shape);
@@ -137,7 +134,7 @@ impl<'a> Plan<'a> {
             return Ok(plan);
         }
         let rows = plan.transposed(x, dtype, [outer, len, inner])?;
-        let sorted = plan.sort_rows(rows, dtype, outer * inner, len, request)?;
+        let sorted = plan.sort_rows(device, rows, dtype, outer * inner, len, request)?;
         for ((slot, &dtype), is_indices) in sorted.into_iter().zip(dtypes).zip([true, false]) {
             if let Some(row_ks) = row_ks {
                 let kernel = by_width!(dtype; 1 fill_tails_b8, 2 fill_tails_b16, 4 fill_tails_b32, 8 fill_tails_b64);
@@ -164,6 +161,7 @@ impl<'a> Plan<'a> {
     /// Sorts each of `rows` rows, none of them empty. Gives the indices and the values.
     pub(crate) fn sort_rows(
         &mut self,
+        device: &Device,
         x: Slot,
         dtype: Dtype,
         rows: usize,
@@ -172,22 +170,47 @@ impl<'a> Plan<'a> {
     ) -> Result<[Slot; 2], Error> {
         let Request { order, k, wants_values } = request;
         let (k, descending) = (k.unwrap_or(cols), order == Order::Descending);
-        let mut runs: [Slot; 5] =
-            self.launch(sort_tiles(dtype)?, &[x], scalars![rows, cols, k, descending, wants_values])?;
-        let merge = by_width!(dtype; 1 merge_runs_b8, 2 merge_runs_b16, 4 merge_runs_b32, 8 merge_runs_b64);
-        let mut span = tile_len(dtype.size());
-        while span < cols {
-            runs = self.launch(merge, &runs[..4], scalars![rows, cols, k, span, wants_values])?;
-            span *= 4;
-        }
-        let [.., values, indices] = runs;
+        let (cores, is_short) = (tiling::cores(device, rows * cols), cols <= tile_len(dtype.size()));
+        let span = tiling::span(dtype, rows, cols, cores);
+        let is_worth_selecting = wants_values && k <= MOST_SELECTED && (!is_short || cols >= SHORTEST_SELECTED + 8 * k);
+        let [values, indices] = match select_best(dtype) {
+            Ok(kernel) if is_worth_selecting => {
+                let segments = tiling::segments(rows, cols, cores);
+                self.launch(kernel, &[x], scalars![rows, cols, k, segments, span, cores, descending])
+            }
+            _ if is_short => {
+                self.launch(sort_short_rows(dtype)?, &[x], scalars![rows, cols, k, descending, wants_values])
+            }
+            _ => self.launch(
+                sort_long_rows(dtype)?,
+                &[x],
+                scalars![rows, cols, k, span, cores, descending, wants_values],
+            ),
+        }?;
         Ok([indices, values])
     }
 }
 
-fn sort_tiles(dtype: Dtype) -> Result<&'static asc_kernel::Definition, Error> {
+/// Shorter rows are sorted faster, many at a time, than the best of each are selected.
+const SHORTEST_SELECTED: usize = 1024;
+
+fn sort_short_rows(dtype: Dtype) -> Result<&'static Definition, Error> {
     by_dtype!(dtype;
-        F16 sort_tiles_f16, BF16 sort_tiles_bf16, F32 sort_tiles_f32, F64 sort_tiles_f64,
-        I16 sort_tiles_i16, I32 sort_tiles_i32, I64 sort_tiles_i64, U8 sort_tiles_u8
+        F16 sort_short_rows_f16, BF16 sort_short_rows_bf16, F32 sort_short_rows_f32, F64 sort_short_rows_f64,
+        I16 sort_short_rows_i16, I32 sort_short_rows_i32, I64 sort_short_rows_i64, U8 sort_short_rows_u8
+    )
+}
+
+fn sort_long_rows(dtype: Dtype) -> Result<&'static Definition, Error> {
+    by_dtype!(dtype;
+        F16 sort_long_rows_f16, BF16 sort_long_rows_bf16, F32 sort_long_rows_f32, F64 sort_long_rows_f64,
+        I16 sort_long_rows_i16, I32 sort_long_rows_i32, I64 sort_long_rows_i64, U8 sort_long_rows_u8
+    )
+}
+
+fn select_best(dtype: Dtype) -> Result<&'static Definition, Error> {
+    by_dtype!(dtype;
+        F16 select_best_f16, BF16 select_best_bf16, F32 select_best_f32,
+        I16 select_best_i16, I32 select_best_i32, I64 select_best_i64, U8 select_best_u8
     )
 }

@@ -4,7 +4,7 @@ use asc_runtime::{Device, Dtype, Tensor};
 
 use crate::plan::{Given, Slot, by_dtype, by_width, scalars};
 use crate::sort::Request;
-use crate::{Error, MAX_AXIS, Order, Plan, kernels};
+use crate::{Error, Order, Plan, check_length, kernels};
 
 /// What [`unique_by_key`] gives. Each tensor is as long as the input, but only its first `count` elements are set.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,11 +82,6 @@ pub fn unique(device: &Device, x: &Tensor) -> Result<Unique, Error> {
     Ok(Unique { values, inverse, counts, count })
 }
 
-fn element_count(shape: &[usize]) -> Result<usize, Error> {
-    let len = shape.iter().fold(1usize, |product, &dim| product.saturating_mul(dim));
-    if len > MAX_AXIS { Err(Error::TooLong(len)) } else { Ok(len) }
-}
-
 impl<'a> Plan<'a> {
     /// The plan of [`unique_by_key`], for the keys and then each value array. Its results are the count, and then those.
     pub fn unique_by_key(device: &'a Device, arrays: &[(Dtype, &[usize])]) -> Result<Self, Error> {
@@ -95,8 +90,8 @@ impl<'a> Plan<'a> {
 
     fn compaction(device: &'a Device, arrays: &[(Dtype, &[usize])], is_in_place: bool) -> Result<Self, Error> {
         let &(key_dtype, key_shape) = arrays.first().ok_or_else(|| Error::Mismatch("there are no keys".into()))?;
-        let len = element_count(key_shape)?;
-        if let Some(other) = arrays.iter().position(|(_, shape)| element_count(shape).ok() != Some(len)) {
+        let len = check_length(key_shape)?;
+        if let Some(other) = arrays.iter().position(|(_, shape)| check_length(shape).ok() != Some(len)) {
             return Err(Error::Mismatch(format!(
                 "there are {len} keys, but value array {} has shape {:?}",
                 other - 1,
@@ -124,11 +119,18 @@ impl<'a> Plan<'a> {
 
     /// The plan of [`unique`]. Its results are the count, the values, the inverse and the counts.
     pub fn unique(device: &'a Device, dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
-        let (len, mut plan) = (element_count(shape)?, Self::new(device));
+        let (len, mut plan) = (check_length(shape)?, Self::new(device));
         let x = plan.input(dtype, shape);
         let sort = |plan: &mut Self, x, dtype| match len {
             0 => Ok([plan.slot(Dtype::I64, &[0]), plan.slot(dtype, &[0])]),
-            _ => plan.sort_rows(x, dtype, 1, len, Request { order: Order::Ascending, k: None, wants_values: true }),
+            _ => plan.sort_rows(
+                device,
+                x,
+                dtype,
+                1,
+                len,
+                Request { order: Order::Ascending, k: None, wants_values: true },
+            ),
         };
         let [origins, sorted] = sort(&mut plan, x, dtype)?;
         let marks @ [bits, tallies] = plan.mark_runs(sorted, dtype, len, true)?;

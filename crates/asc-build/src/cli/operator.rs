@@ -1,5 +1,6 @@
 //! The arguments of `op`.
 
+use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
@@ -51,6 +52,35 @@ pub enum Operator {
         #[command(flatten)]
         device: DeviceArgs,
     },
+    /// Set the logits that top-k and then top-p drop from each row to minus infinity: logits.npy
+    TopKTopP {
+        /// The logits, with the vocabulary along the last axis
+        logits: PathBuf,
+        /// Keep the K largest of every row, and any that tie with the last of them
+        #[arg(short, allow_negative_numbers = true)]
+        k: Option<std::num::NonZeroU32>,
+        /// Each row's own k, as int32 or int64. One below 1 keeps all
+        #[arg(long, value_name = "FILE", conflicts_with = "k")]
+        row_ks: Option<PathBuf>,
+        /// Keep the fewest largest of every row whose probabilities reach P
+        #[arg(short, allow_negative_numbers = true, value_parser = probability)]
+        p: Option<f32>,
+        /// Each row's own p, as float32
+        #[arg(long, value_name = "FILE", conflicts_with = "p")]
+        row_ps: Option<PathBuf>,
+        #[command(flatten)]
+        device: DeviceArgs,
+    },
+    /// Group the slots of a mixture of experts by their ids: order.npy, inverse.npy, counts.npy
+    Route {
+        /// An expert id for each slot, as int32 or int64
+        ids: PathBuf,
+        /// N for the experts below N, or START..END. Slots with any other id are dropped
+        #[arg(long, value_name = "RANGE", value_parser = experts)]
+        experts: Range<i32>,
+        #[command(flatten)]
+        device: DeviceArgs,
+    },
     /// The first of each run of equal keys, with its values: keys.npy, values0.npy, values1.npy, …
     UniqueByKey {
         /// The keys
@@ -67,4 +97,16 @@ pub enum Operator {
         #[command(flatten)]
         device: DeviceArgs,
     },
+}
+
+fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|p| (0.0..=1.0).contains(p)).ok_or("expected a number from 0 to 1")
+}
+
+fn experts(text: &str) -> Result<Range<i32>, &'static str> {
+    let (start, end) = text.split_once("..").unwrap_or(("0", text));
+    let range = start.parse().ok().zip(end.parse().ok()).map(|(start, end)| start..end);
+    range
+        .filter(|range| range.start >= 0 && !range.is_empty())
+        .ok_or("expected a count such as 256, or a range such as 64..128")
 }

@@ -1,7 +1,10 @@
 //! `op`: the built-in operators.
 
+use std::path::Path;
+
 use asc_ir::Chip;
-use asc_ops::{Order, Sorted};
+use asc_kernel::Element;
+use asc_ops::{Order, Routing, Sorted};
 use asc_runtime::{Tensor, files};
 
 use super::launch::{deliver, open_device};
@@ -21,10 +24,20 @@ fn both(Sorted { values, indices }: Sorted) -> Vec<(String, Tensor)> {
     named([("values", values), ("indices", indices)])
 }
 
+/// A value for each row of `x`: those of a file, or one for all.
+fn per_row<T: Element>(x: &Tensor, for_all: Option<T>, file: Option<&Path>) -> Result<Option<Tensor>> {
+    let rows = x.shape().split_last().map_or(&[][..], |(_, rows)| rows);
+    let repeated =
+        for_all.filter(|_| !x.is_empty()).map(|value| Tensor::new(rows, &vec![value; rows.iter().product()]));
+    Ok(file.map(files::read).transpose()?.or(repeated))
+}
+
 pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
     let (Operator::Argsort(SortArgs { device: args, .. })
     | Operator::Sort(SortArgs { device: args, .. })
     | Operator::Topk { device: args, .. }
+    | Operator::TopKTopP { device: args, .. }
+    | Operator::Route { device: args, .. }
     | Operator::UniqueByKey { device: args, .. }
     | Operator::Unique { device: args, .. }) = operator;
     let device = &open_device(args, chip)?;
@@ -40,6 +53,16 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
         }
         Operator::Topk { input, k, smallest, .. } => {
             both(asc_ops::topk(device, &files::read(&input.x)?, k.get(), input.axis, order(!smallest))?)
+        }
+        Operator::TopKTopP { logits, k, row_ks, p, row_ps, .. } => {
+            let logits = files::read(logits)?;
+            let ks = per_row(&logits, k.map(|k| i64::from(k.get())), row_ks.as_deref())?;
+            let ps = per_row(&logits, *p, row_ps.as_deref())?;
+            named([("logits", asc_ops::top_k_top_p(device, &logits, ks.as_ref(), ps.as_ref())?)])
+        }
+        Operator::Route { ids, experts, .. } => {
+            let Routing { order, inverse, counts } = asc_ops::route(device, &files::read(ids)?, experts.clone())?;
+            named([("order", order), ("inverse", inverse), ("counts", counts)])
         }
         Operator::UniqueByKey { keys, values, .. } => {
             let (keys, values) = (

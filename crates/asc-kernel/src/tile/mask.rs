@@ -161,12 +161,22 @@ impl Mask {
 
     /// Whether any bit is set.
     pub fn any(self) -> bool {
-        self.count() != 0
+        !self.is_uniform(false)
     }
 
     /// Whether every bit is set.
     pub fn all(self) -> bool {
-        self.count() == self.len
+        self.is_uniform(true)
+    }
+
+    /// Counting is slow, so where the mask is whole words of 32 bits it counts the words that are uniform instead.
+    fn is_uniform(self, bit: bool) -> bool {
+        let (mut counted, mut wanted) = (self, if bit { self.len } else { 0 });
+        if self.bits.capacity() >= 64 && self.len % 32 == 0 {
+            counted = self.bits.reinterpret::<i32>().with_len(self.len / 32) == -(bit as i32);
+            wanted = counted.len;
+        }
+        counted.count() == wanted
     }
 }
 
@@ -218,7 +228,8 @@ impl<T: Lane> Tile<T> {
         self.compress_from(self, keep)
     }
 
-    fn compress_from(self, source: Self, keep: Mask) -> Self {
+    /// The lanes of `source` whose bit is set, at the start of this tile. Returns the part that holds them.
+    pub fn compress_from(self, source: Self, keep: Mask) -> Self {
         let kept = if source.is_empty() {
             0
         } else {

@@ -16,6 +16,8 @@ const MAX_QUEUE: usize = 4095;
 const MAX_SORT32: usize = 255 * 32;
 /// The longest run that four-way passes reach before their queues would be too long.
 const MAX_RUN: usize = 8192;
+/// Leaving a shorter run than this out of a pass saves less than the further instructions cost.
+const SHORTEST_SPARED: usize = 128;
 
 /// A 32-bit type, which can ride along with a score.
 #[diagnostic::on_unimplemented(message = "a payload is `i32`, `u32` or `f32`, not `{Self}`")]
@@ -120,11 +122,15 @@ impl<T: Score, P: Payload> Records<T, P> {
 
     fn extract<U: Lane>(self, pattern: u8) -> Tile<U> {
         let field = Tile::new(self.capacity()).with_len(self.len);
+        self.extract_to(field, pattern);
+        field
+    }
+
+    fn extract_to<U: Lane>(self, field: Tile<U>, pattern: u8) {
         if self.len > 0 {
             let lanes = self.len * (8 / size_of::<U>());
             gather_mask(field, self.raw.reinterpret(), pattern, true, lanes, GatherMaskParams::once());
         }
-        field
     }
 
     /// Merges the first `queues` of four queues into this.
@@ -153,6 +159,50 @@ impl<T: Score, P: Payload> Records<T, P> {
         } else if rest.len > 0 {
             dst.raw.copy_from(rest.raw());
         }
+    }
+
+    /// Sorts each row of `row_len` records, at most 8192, whose groups of 32 are sorted already, as `sort32` leaves
+    /// them. If there are several rows, each holds whole groups. These records are overwritten.
+    pub fn merge_groups(self, row_len: usize) -> Self {
+        self.merge_with_spare(row_len).0
+    }
+
+    /// Gives the merged records, and the other buffer that they have passed through.
+    fn merge_with_spare(self, row_len: usize) -> (Self, Self) {
+        let (mut runs, mut spare) = (self, Self::new(self.capacity()).with_len(self.len));
+        let (mut run, mut spared) = (32, 0);
+        while run < row_len && spared == 0 {
+            // The last pass takes four runs whatever their lengths, so the one before merges no more than it must.
+            if run >= SHORTEST_SPARED && row_len > 4 * run {
+                spared = 16usize.saturating_sub(row_len.div_ceil(run)) / 3 * run;
+            }
+            // Where rows hold whole sets of four runs, one instruction serves them all.
+            let together = if spared == 0 && row_len & (4 * run - 1) == 0 { self.len } else { row_len };
+            for start in (0..self.len).step_by(together) {
+                let (from, to) = (runs.skip(start).with_len(together), spare.skip(start));
+                if spared > 0 {
+                    data_copy_local(to.raw, from.raw, spared * Self::WIDTH);
+                }
+                to.skip(spared).merge_runs(from.skip(spared), run);
+            }
+            (runs, spare) = (spare, runs);
+            run *= 4;
+        }
+        if spared > 0 {
+            let mut ends = [row_len; 3];
+            let mut end = 0;
+            for queue in (0..3).unrolled() {
+                end += if end < spared { run / 4 } else { run };
+                ends[queue] = end;
+            }
+            for start in (0..self.len).step_by(row_len) {
+                let row = runs.skip(start).with_len(row_len);
+                let (b, c) = (row.with_len(ends[1]).skip(ends[0]), row.with_len(ends[2]).skip(ends[1]));
+                spare.skip(start).merge_from([row.with_len(ends[0]), b, c, row.skip(ends[2])], 4, 1);
+            }
+            (runs, spare) = (spare, runs);
+        }
+        (runs, spare)
     }
 
     /// Merges `a` and `b`, of any lengths, into this.
@@ -214,20 +264,32 @@ impl<T: Score, P: Payload> Records<T, P> {
     }
 }
 
+#[device]
+impl<T: Score> Records<T, i32> {
+    /// [`Self::payloads`], where all lie from 0 to below `limit`, as positions do. Up to 2^24, that is faster.
+    pub fn payloads_below(self, limit: usize) -> Tile<i32> {
+        let payloads = Tile::<i32>::new(self.capacity()).with_len(self.len);
+        if limit <= 1 << 24 {
+            // A record is an integer with its payload in the high half, and rounding down to 24 bits keeps all of that.
+            let floats = payloads.reinterpret::<f32>();
+            cast(floats, self.raw.reinterpret::<i64>(), RoundMode::FLOOR, self.len);
+            muls(floats, floats, const { 1.0 / (1u64 << 32) as f32 }, self.len);
+            cast(payloads, floats, RoundMode::TRUNC, self.len);
+        } else {
+            self.extract_to(payloads, 2);
+        }
+        payloads
+    }
+}
+
 /// Sorts `scores` from largest to smallest, each with its payload. Ties keep their order, and NaN comes first.
 #[device]
 #[doc(alias = "Sort")]
 pub fn sort_descending<T: Score, P: Payload>(scores: Tile<T>, payloads: Tile<P>) -> Records<T, P> {
     let capacity = scores.capacity().next_multiple_of(32);
-    let mut runs = Records::<T, P>::new(capacity).with_len(scores.len());
-    sort_groups(runs, scores, payloads.reinterpret());
-    let mut spare = Records::<T, P>::new(capacity).with_len(scores.len());
-    let mut run = 32;
-    while run < scores.len().min(MAX_RUN) {
-        spare.merge_runs(runs, run);
-        (runs, spare) = (spare, runs);
-        run *= 4;
-    }
+    let groups = Records::<T, P>::new(capacity).with_len(scores.len());
+    sort_groups(groups, scores, payloads.reinterpret());
+    let (mut runs, spare) = groups.merge_with_spare(scores.len().min(MAX_RUN));
     if capacity > MAX_RUN && scores.len() > MAX_RUN {
         spare.merge_pair(runs.with_len(MAX_RUN), runs.skip(MAX_RUN));
         runs = spare;

@@ -5,6 +5,7 @@
 
 use asc_kernel::prelude::*;
 
+use super::scores::Scored;
 use super::words::{Word, halves};
 
 /// Signed integers of 32 or 64 bits. Values that tie, such as two NaNs or both zeros, have the same key.
@@ -20,7 +21,7 @@ pub struct Keys {
 
 /// A dtype that can be sorted.
 #[device]
-pub trait Key: Element<Bits: Word> {
+pub trait Key: Element<Bits: Word> + Scored {
     /// The key of NaN, or of its high half; for an integer type, nothing that is ever compared with.
     const NAN: i32 = 0;
 
@@ -118,14 +119,6 @@ impl Scale {
     }
 }
 
-/// Whether these floats can be their own scores, since none is NaN or subnormal.
-#[device]
-pub fn are_scores(floats: Tile<f32>) -> bool {
-    // Twice the magnitude, from `i32::MIN` up. Taking one off then wraps zero round, and leaves subnormals the least.
-    let doubled = (floats.reinterpret::<i32>() << 1) + i32::MIN;
-    doubled.reduce_max() <= SCORES as i32 && (doubled - 1).reduce_min() >= i32::MIN + (2 * LEAST_NORMAL - 1)
-}
-
 /// Numbers from 0 to below 2^30 as scores.
 #[device]
 pub fn small_scores(numbers: Tile<i32>) -> Tile<f32> {
@@ -149,14 +142,15 @@ impl Keys {
         self.low.is_empty()
     }
 
-    /// Reverses their order, in place.
-    pub fn reverse_order(self) {
+    /// Makes the key that is to come first the greatest, in place.
+    pub fn oriented(self, descending: bool) -> Self {
         for half in [self.low, self.high].enumerate().unrolled() {
             let (position, lanes) = (half.0, half.1.reinterpret::<u16>());
-            if position == 0 || self.is_wide() {
+            if !descending && (position == 0 || self.is_wide()) {
                 bitwise_not(lanes, lanes, lanes.len());
             }
         }
+        self
     }
 
     /// The keys at these byte offsets.

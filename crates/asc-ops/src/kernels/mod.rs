@@ -1,21 +1,34 @@
 //! The kernels behind the operators, and the tile functions that other kernels can use too.
 //!
-//! Every dtype is first turned into [`Keys`]: integers that order as the values do. Everything after that is written
-//! once. Elements that only travel are handled as a [`Word`] of their width.
+//! Most data is its own [`Scored`] form. Any other is turned into [`Keys`]: integers that order as the values do.
+//! Everything after either is written once. Elements that only travel are handled as a [`Word`] of their width.
 
+mod by_keys;
+mod by_scores;
+mod cores;
+mod cut;
 mod keys;
-mod merge;
 mod order;
+mod queues;
+mod route;
 mod runs;
+mod sample;
+mod scores;
+mod select;
 mod sort;
 mod tails;
 mod transpose;
 mod unique;
 mod words;
 
+pub(crate) use self::cores::MAX_BLOCKS;
+pub use self::cut::Logit;
 pub use self::keys::{Key, Keys};
-pub use self::merge::*;
+pub use self::route::*;
 pub(crate) use self::runs::tile_len;
+pub use self::sample::*;
+pub use self::scores::{Scored, Wanted};
+pub use self::select::*;
 pub use self::sort::*;
 pub use self::tails::*;
 pub use self::transpose::*;

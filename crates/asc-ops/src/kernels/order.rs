@@ -17,30 +17,30 @@ pub struct Batch {
     offsets: Tile<i32>,
     /// Which lanes hold a key.
     holds_key: Mask,
+    /// The column that each lane stands for.
+    pub columns: Tile<i32>,
     /// Whether rows must be moved apart to start their groups.
     is_spread: bool,
 }
 
 #[device]
 impl Batch {
-    /// For one row at a time.
-    pub fn single(capacity: usize) -> Self {
-        let offsets = iota(capacity, capacity) * 4;
-        Self { offsets, holds_key: Mask { bits: offsets.reinterpret(), len: 0 }, is_spread: false }
-    }
-
     /// For up to `rows` rows of `cols`.
     pub fn new(rows: usize, cols: usize, capacity: usize) -> Self {
-        let offsets = iota(capacity, capacity) * 4;
-        let holds_key = Mask { bits: Tile::new(capacity / 8), len: capacity };
-        let is_spread = rows > 1 && !cols.is_multiple_of(32);
-        if is_spread {
-            let (row, col) = divide(offsets >> 2, cols.next_multiple_of(32));
-            holds_key.bits.copy_from((col < cols as i32).bits);
-            // The padding score is kept in the last lane, which such rows never reach.
-            offsets.copy_from(holds_key.select(row * cols as i32 + col, capacity as i32 - 1) * 4);
+        let pitch = cols.next_multiple_of(32);
+        let columns = iota(rows * pitch, capacity);
+        let (offsets, holds_key) = (columns * 4, Mask { bits: Tile::new(capacity / 8), len: capacity });
+        let is_spread = rows > 1 && cols < pitch;
+        if rows > 1 {
+            let (row, col) = divide(columns, pitch);
+            columns.copy_from(col);
+            if is_spread {
+                holds_key.bits.copy_from((col < cols as i32).bits);
+                // The padding score is kept in the last lane, which such rows never reach.
+                offsets.copy_from(holds_key.select(row * cols as i32 + col, capacity as i32 - 1) * 4);
+            }
         }
-        Self { offsets, holds_key, is_spread }
+        Self { offsets, holds_key, columns, is_spread }
     }
 
     /// The order of each row of `cols` scores, largest first. `scores` is overwritten.
@@ -48,29 +48,22 @@ impl Batch {
         self.order_in(self.sorted(scores, cols), scores.len())
     }
 
+    /// Sorts each group of 32 lanes, with padding after each row. `scores` is overwritten.
+    pub fn sort_groups(self, scores: Tile<f32>, payloads: Tile<i32>, cols: usize) -> Records<f32> {
+        let offsets = self.offsets.with_len(scores.len() / cols * cols.next_multiple_of(32));
+        let groups = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
+        sort32(groups.raw(), self.padded(scores, offsets), payloads.reinterpret(), offsets.len() / 32);
+        groups
+    }
+
     /// The scores and their offsets, sorted, with padding after each row.
     fn sorted(self, scores: Tile<f32>, cols: usize) -> Records<f32> {
-        let pitch = cols.next_multiple_of(32);
-        let offsets = self.offsets.with_len(scores.len() / cols * pitch);
-        let mut runs = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
-        sort32(runs.raw(), self.padded(scores, offsets), offsets.reinterpret(), offsets.len() / 32);
-        let mut spare = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
-        let mut run = 32;
-        while run < pitch {
-            // Where rows hold whole sets of four runs, one instruction serves them all.
-            let together = if pitch.is_multiple_of(4 * run) { runs.len() } else { pitch };
-            for start in (0..runs.len()).step_by(together) {
-                spare.skip(start).merge_runs(runs.skip(start).with_len(together), run);
-            }
-            (runs, spare) = (spare, runs);
-            run *= 4;
-        }
-        runs
+        self.sort_groups(scores, self.offsets, cols).merge_groups(cols.next_multiple_of(32))
     }
 
     fn order_in(self, sorted: Records<f32>, len: usize) -> Tile<i32> {
         // Padding is later than every score and above none, so it has gone to the end of each row.
-        let order = sorted.payloads();
+        let order = sorted.payloads_below(4 * sorted.capacity());
         if self.is_spread {
             order.compress_in_place(self.holds_key);
         }

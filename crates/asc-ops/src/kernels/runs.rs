@@ -1,105 +1,95 @@
-//! Sorted runs in global memory, which one launch leaves for the next.
+//! Rows that are longer than a tile, and their sorted runs in global memory.
 
 use asc_kernel::prelude::*;
-
-use super::keys::Keys;
-use super::words::Word;
 
 /// How many elements of this width are sorted at once in the Unified Buffer.
 pub const fn tile_len(width: usize) -> usize {
     if width == 8 { 2048 } else { 4096 }
 }
 
-/// How the runs of a row lie after some launch. Each is the best `k` of `span` inputs.
+/// The rows of a matrix that are to be sorted.
+#[device]
+pub struct Rows<T: Element> {
+    pub x: Input<T>,
+    pub cols: usize,
+    pub count: usize,
+    /// Which they are, if `is_listed`, and otherwise the first `count`.
+    pub listed: Tile<i32>,
+    pub is_listed: bool,
+}
+
+#[device]
+impl<T: Element> Rows<T> {
+    pub fn all(x: Input<T>, count: usize, cols: usize) -> Self {
+        Self { x, cols, count, listed: Tile::new(1), is_listed: false }
+    }
+
+    /// The inputs of one of the first runs, numbered through all rows: the elements, the column of the first, and where
+    /// the run goes.
+    pub fn piece(self, level: Level, item: usize) -> (Input<T>, usize, usize) {
+        let (place, run) = (item / level.runs, item % level.runs);
+        let (row, col) = (if self.is_listed { self.listed[place] as usize } else { place }, run * level.span);
+        let elements = self.x.slice(row * self.cols + col, level.span.min(self.cols - col));
+        (elements, col, place * level.row_len + level.start_of(run))
+    }
+}
+
+/// How the runs of a row lie after some pass. Each is the best `k` of `span` inputs.
 #[device]
 pub struct Level {
     pub cols: usize,
     pub k: usize,
     pub span: usize,
+    /// How many runs a row has.
+    pub runs: usize,
+    /// How long each is, but for the last.
+    pub run_len: usize,
+    pub row_len: usize,
 }
 
 #[device]
 impl Level {
-    /// How long each run is, but for the last.
-    pub fn run_len(self) -> usize {
-        self.k.min(self.span)
+    pub fn new(cols: usize, k: usize, span: usize) -> Self {
+        let (runs, run_len) = (cols.div_ceil(span), k.min(span));
+        Self { cols, k, span, runs, run_len, row_len: (runs - 1) * run_len + k.min(cols - (runs - 1) * span) }
     }
 
     /// Where a run starts in its row; for one past the last, where the row ends.
     pub fn start_of(self, run: usize) -> usize {
-        (run * self.run_len()).min(self.row_len())
-    }
-
-    pub fn row_len(self) -> usize {
-        self.cols / self.span * self.run_len() + self.k.min(self.cols % self.span)
+        (run * self.run_len).min(self.row_len)
     }
 
     /// After four runs have been merged into one.
     pub fn next(self) -> Self {
-        Self { span: 4 * self.span, ..self }
+        Self::new(self.cols, self.k, 4 * self.span)
     }
 
     /// Whether each row is one run, which is then the result.
     pub fn is_last(self) -> bool {
-        self.span >= self.cols
+        self.runs == 1
     }
 
-    /// The row length of a tensor that exists only under some condition.
-    pub fn row_len_if(self, exists: bool) -> usize {
-        self.row_len() * exists as usize
+    /// The words that each of the arrays which hold the runs of `rows` rows takes.
+    pub fn array_words(self, rows: usize) -> usize {
+        (rows * self.row_len).next_multiple_of(128)
     }
 
-    /// The row length of the keys and positions, which only a later launch needs.
-    pub fn intermediate_len(self) -> usize {
-        self.row_len_if(!self.is_last())
+    /// The words of [`Scratch::front`], for elements of type `T`: positions, keys, and values if they are wanted.
+    pub fn front_words<T: Element>(self, rows: usize, has_values: bool) -> usize {
+        self.array_words(rows) * (1 + size_of::<T>().div_ceil(4) * (1 + has_values as usize))
     }
 
-    /// The row length of the keys' high halves, for elements of type `T`.
-    pub fn high_len<T: Element>(self) -> usize {
-        if size_of::<T>() == 8 { self.intermediate_len() } else { 0 }
-    }
-
-    /// The row length of the indices.
-    pub fn result_len(self) -> usize {
-        self.row_len_if(self.is_last())
+    /// The words of [`Scratch::back`].
+    pub fn back_words<T: Element>(self, rows: usize, has_values: bool) -> usize {
+        self.next().front_words::<T>(rows, has_values) * !self.next().is_last() as usize
     }
 }
 
-/// Where a launch puts its runs. The last writes `indices` where the others write keys and `positions`.
+/// The workspace of a sort of long rows. The first runs go to the front, and each pass writes to the other side.
 #[device]
-pub struct Destination<W: Word> {
-    pub low: Output<i32>,
-    pub high: Output<i32>,
-    pub positions: Output<i32>,
-    pub values: Output<W>,
-    pub indices: Output<i64>,
-    pub is_last: bool,
-}
-
-#[device]
-impl<W: Word> Destination<W> {
-    /// Stores the keys in `order`, if a later launch needs them.
-    pub fn store_keys(self, at: usize, keys: Keys, order: Tile<i32>) {
-        if !self.is_last {
-            let sorted = keys.gather(order);
-            self.low.slice(at, order.len()).store(sorted.low);
-            if keys.is_wide() {
-                self.high.slice(at, order.len()).store(sorted.high);
-            }
-        }
-    }
-
-    /// Stores where each element came from in its row.
-    pub fn store_positions(self, at: usize, positions: Tile<i32>) {
-        if self.is_last {
-            self.indices.slice(at, positions.len()).store(positions.cast());
-        } else {
-            self.positions.slice(at, positions.len()).store(positions);
-        }
-    }
-
-    /// Stores `values` in `order`.
-    pub fn store_values(self, at: usize, values: Tile<W>, order: Tile<i32>) {
-        self.values.slice(at, order.len()).store(W::gather(values, order));
-    }
+pub struct Scratch {
+    pub front: Workspace<i32>,
+    pub back: Workspace<i32>,
+    /// A word for each core.
+    pub votes: Workspace<f32>,
 }

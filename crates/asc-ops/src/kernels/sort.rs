@@ -1,90 +1,146 @@
-//! The first launch of every sort.
+//! The kernels that sort. Each tries the elements' own scores, and turns to their keys where those are not exact.
 
 use asc_kernel::prelude::*;
 
-use super::keys::{Key, are_scores};
+use super::by_keys::sort_by_keys;
+use super::by_scores::sort_by_scores;
+use super::cores::MAX_BLOCKS;
+use super::keys::Key;
 use super::order::Batch;
-use super::runs::{Destination, Level, tile_len};
-use super::words::divide;
+use super::runs::{Level, Rows, Scratch, tile_len};
+use super::scores::{Results, Wanted};
+use super::words::{Word, divide};
 use crate::MAX_AXIS;
 
+/// A core's rows, which fit a tile and are sorted `per_batch` at a time.
 #[device]
-fn first_level<T: Element>(cols: usize, k: usize) -> Level {
-    Level { cols, k, span: const { tile_len(size_of::<T>()) } }
+struct ShortRows<T: Element> {
+    x: Input<T>,
+    k: usize,
+    per_batch: usize,
+    results: Results<T>,
 }
 
-/// Sorts each tile of each row and keeps its best `k`. Rows that fit a tile are sorted several at a time, and are then
-/// finished; longer ones are left as runs for `merge_runs`.
+#[device]
+impl<T: Element + Key> ShortRows<T> {
+    /// The elements of the batch that starts these rows.
+    fn first_batch(self, rows: Range<usize>) -> Input<T> {
+        self.x.rows(rows.start, self.per_batch.min(rows.len()))
+    }
+
+    /// Stops at the first batch whose scores are not exact, and gives the rows from there on.
+    fn sort_by_scores(self, rows: Range<usize>) -> Range<usize> {
+        let (cols, tile) = (self.results.cols, const { tile_len(size_of::<T>()) });
+        let (batch, pitch) = (Batch::new(self.per_batch, cols, tile), cols.next_multiple_of(32));
+        let is_sparse = self.per_batch > 1 && self.k < pitch;
+        let is_kept = Mask { bits: Tile::new(tile / 8), len: tile };
+        if is_sparse {
+            is_kept.bits.copy_from((batch.columns < self.k as i32).bits);
+        }
+        let mut elements = Tile::load(self.first_batch(rows), tile);
+        for first in rows.step_by(self.per_batch) {
+            let (scores, is_exact) = T::scores(elements, self.results.wanted);
+            if !is_exact {
+                return first..rows.end;
+            }
+            let groups = batch.sort_groups(scores, batch.columns, cols);
+            // There is no room for a second slot, but the next batch can arrive while this one is merged.
+            if first + self.per_batch < rows.end {
+                elements = elements.load_from(self.first_batch(first + self.per_batch..rows.end));
+            }
+            let sorted = groups.merge_groups(pitch);
+            let sorted = if self.per_batch > 1 { sorted } else { sorted.with_len(self.k) };
+            self.results.store_some(first * self.k, sorted, is_sparse, is_kept);
+        }
+        rows.end..rows.end
+    }
+
+    fn sort_by_keys(self, rows: Range<usize>) {
+        let (Results { values, indices, cols, wanted }, tile) = (self.results, const { tile_len(size_of::<T>()) });
+        let batch = Batch::new(self.per_batch, cols, tile);
+        let (row, col) = divide(iota(self.per_batch * cols, tile), cols);
+        let (row_starts, is_kept) = (row * cols as i32, col < self.k as i32);
+        for first in rows.step_by(self.per_batch) {
+            let source = self.first_batch(first..rows.end);
+            let mut order = batch.order(T::keys(Tile::load(source, tile)).oriented(wanted.descending), cols);
+            let mut origins = (order >> 2) - row_starts;
+            if self.k < cols {
+                (order, origins) = (order.compress_in_place(is_kept), origins.compress_in_place(is_kept));
+            }
+            indices.slice(first * self.k, order.len()).store(origins.cast());
+            if wanted.values {
+                let sorted = Word::gather(Tile::load(source.reinterpret::<T::Bits>(), tile), order);
+                values.slice(first * self.k, order.len()).store(sorted.reinterpret());
+            }
+        }
+    }
+}
+
+/// Sorts rows that fit a tile, as many at a time as do, and keeps the best `k` of each.
 #[kernel(
-    sort_tiles_f16 = <f16>, sort_tiles_bf16 = <bf16>, sort_tiles_f32 = <f32>, sort_tiles_f64 = <f64>,
-    sort_tiles_i16 = <i16>, sort_tiles_i32 = <i32>, sort_tiles_i64 = <i64>, sort_tiles_u8 = <u8>,
-    snapshot(sort_tiles_f32),
-    blocks = (rows * cols.div_ceil(first_level::<T>(cols, k).span)).min(core_count()),
+    sort_short_rows_f16 = <f16>, sort_short_rows_bf16 = <bf16>, sort_short_rows_f32 = <f32>, sort_short_rows_f64 = <f64>,
+    sort_short_rows_i16 = <i16>, sort_short_rows_i32 = <i32>, sort_short_rows_i64 = <i64>, sort_short_rows_u8 = <u8>,
+    snapshot(sort_short_rows_f32),
+    blocks = (rows * cols.next_multiple_of(32)).div_ceil(256).min(rows).min(core_count()),
     sample(rows = 480, cols = 1000, k = 1000, descending = false, wants_values = false),
+    sample(rows = 4096, cols = 256, k = 8, descending = true, wants_values = true),
 )]
-pub fn sort_tiles<T: Element + Key>(
+pub fn sort_short_rows<T: Element + Key>(
     #[shape(rows, cols)] x: Input<T>,
-    #[shape(rows, first_level::<T>(cols, k).intermediate_len())] low: Output<i32>,
-    #[shape(rows, first_level::<T>(cols, k).high_len::<T>())] high: Output<i32>,
-    #[shape(rows, first_level::<T>(cols, k).intermediate_len())] positions: Output<i32>,
-    #[shape(rows, first_level::<T>(cols, k).row_len_if(wants_values))] values: Output<T::Bits>,
-    #[shape(rows, first_level::<T>(cols, k).result_len())] indices: Output<i64>,
+    #[shape(rows, k * wants_values as usize)] values: Output<T>,
+    #[shape(rows, k)] indices: Output<i64>,
     rows: usize,
     cols: usize,
     k: usize,
     descending: bool,
     wants_values: bool,
 ) {
-    require!(k >= 1 && k <= cols && cols <= MAX_AXIS);
-    let level = first_level::<T>(cols, k);
-    let tile = level.span;
-    let destination = Destination { low, high, positions, values, indices, is_last: level.is_last() };
-    // A batch is as large as fits, unless that would leave cores idle.
-    let batch_rows = (tile / cols.next_multiple_of(32)).min(rows.div_ceil(block_count())).max(1);
-    let tiles_per_row = cols.div_ceil(tile);
-    let batch = Batch::new(batch_rows, cols, tile);
-    let row_starts = Tile::<i32>::new(tile);
-    let is_kept = Mask { bits: Tile::new(tile / 8), len: tile };
-    if batch_rows > 1 {
-        let (row, col) = divide(iota(batch_rows * cols, tile), cols);
-        muls(row_starts, row, cols as i32, row.len());
-        if k < cols {
-            is_kept.bits.copy_from((col < k as i32).bits);
-        }
+    let tile = const { tile_len(size_of::<T>()) };
+    require!(k >= 1 && k <= cols && cols <= tile);
+    let results = Results { values, indices, cols, wanted: Wanted { descending, values: wants_values } };
+    let mut mine = my_share(0..rows).range();
+    let short_rows = ShortRows { x, k, per_batch: (tile / cols.next_multiple_of(32)).min(mine.len()), results };
+    if T::IS_SCORED {
+        mine = short_rows.sort_by_scores(mine);
     }
+    if !mine.is_empty() {
+        short_rows.sort_by_keys(mine);
+    }
+}
 
-    for item in my_share(0..rows.div_ceil(batch_rows) * tiles_per_row) {
-        let (first_row, run) = (item / tiles_per_row * batch_rows, item % tiles_per_row);
-        let width = (cols - run * tile).min(tile);
-        let source = x.slice(first_row * cols + run * tile, batch_rows.min(rows - first_row) * width);
-        let elements = Tile::load(source, tile);
-        let at = first_row * level.row_len() + level.start_of(run);
-        let is_f32 = const { T::DTYPE.is_float() && size_of::<T>() == 4 };
-        let mut order = if is_f32 && level.is_last() && are_scores(elements.reinterpret()) {
-            // Adding zero makes both zeros the positive one.
-            batch.order_of(elements.reinterpret::<f32>() * if descending { 1.0 } else { -1.0 } + 0.0, width)
-        } else {
-            let keys = T::keys(elements);
-            if !descending {
-                keys.reverse_order();
-            }
-            let order = batch.order(keys, width);
-            destination.store_keys(at, keys, order.with_len(k.min(width)));
-            order
-        };
-        let mut origins = order >> 2;
-        if batch_rows == 1 {
-            (order, origins) = (order.with_len(k.min(width)), origins.with_len(k.min(width)));
-            adds(origins, origins, (run * tile) as i32, origins.len());
-        } else {
-            sub(origins, origins, row_starts, origins.len());
-            if k < cols {
-                (order, origins) = (order.compress_in_place(is_kept), origins.compress_in_place(is_kept));
-            }
-        }
-        destination.store_positions(at, origins);
-        if wants_values {
-            destination.store_values(at, Tile::load(source.reinterpret(), tile), order);
-        }
+/// Writes the best `first.k` of each row in order, on all cores together.
+#[device]
+pub(super) fn sort_rows<T: Element + Key>(rows: Rows<T>, first: Level, scratch: Scratch, results: Results<T>) {
+    if !(T::IS_SCORED && sort_by_scores(rows, results.wanted, first, scratch, results)) {
+        sort_by_keys(rows, first, scratch, results);
     }
+}
+
+/// Sorts each `span` of each row, and merges the runs four at a time, keeping the best `k` of each.
+#[kernel(
+    sort_long_rows_f16 = <f16>, sort_long_rows_bf16 = <bf16>, sort_long_rows_f32 = <f32>, sort_long_rows_f64 = <f64>,
+    sort_long_rows_i16 = <i16>, sort_long_rows_i32 = <i32>, sort_long_rows_i64 = <i64>, sort_long_rows_u8 = <u8>,
+    snapshot(sort_long_rows_f32),
+    blocks = cores,
+    sample(rows = 1, cols = 98304, k = 98304, span = 2048, cores = 48, descending = false, wants_values = false),
+)]
+pub fn sort_long_rows<T: Element + Key>(
+    #[shape(rows, cols)] x: Input<T>,
+    #[shape(rows, k * wants_values as usize)] values: Output<T>,
+    #[shape(rows, k)] indices: Output<i64>,
+    #[shape(Level::new(cols, k, span).front_words::<T>(rows, wants_values))] front: Workspace<i32>,
+    #[shape(Level::new(cols, k, span).back_words::<T>(rows, wants_values))] back: Workspace<i32>,
+    #[shape(cores)] votes: Workspace<f32>,
+    rows: usize,
+    cols: usize,
+    k: usize,
+    span: usize,
+    cores: usize,
+    descending: bool,
+    wants_values: bool,
+) {
+    require!(k >= 1 && k <= cols && cols <= MAX_AXIS && cores >= 1 && cores <= MAX_BLOCKS);
+    require!(span >= 1 && span <= const { tile_len(size_of::<T>()) });
+    let results = Results { values, indices, cols, wanted: Wanted { descending, values: wants_values } };
+    sort_rows(Rows::all(x, rows, cols), Level::new(cols, k, span), Scratch { front, back, votes }, results);
 }

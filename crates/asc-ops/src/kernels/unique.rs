@@ -5,14 +5,13 @@
 
 use asc_kernel::prelude::*;
 
+use super::cores::{MAX_BLOCKS, store_one};
 use super::keys::Key;
 use super::words::{Word, halves};
 use crate::MAX_AXIS;
 
 /// Elements in a tile; a multiple of the 16 bits in a word of marks.
 const TILE: usize = 2048;
-/// The most blocks, so that their tallies fit one tile.
-const MAX_BLOCKS: usize = 256;
 
 /// Says which keys continue the run of the key before them.
 #[device]
@@ -93,14 +92,6 @@ fn load_marks(marks: Input<u16>, span: Span) -> Mask {
         bits: Tile::load(marks.slice(span.start / 16, span.len.div_ceil(16)), TILE / 16).reinterpret(),
         len: span.len,
     }
-}
-
-/// Stores one number by a copy, since cores may not share a cache line.
-#[device]
-fn store_one<T: Element>(tensor: Output<T>, value: T) {
-    let tile = Tile::new(1);
-    tile[0] = value;
-    tensor.store(tile);
 }
 
 /// Sets a bit for each key that differs from the one before it, and tallies those of each block.

@@ -3,6 +3,8 @@
 mod documented;
 mod properties;
 mod reference;
+mod routing;
+mod sampling;
 
 #[test]
 fn snapshots_are_current() {

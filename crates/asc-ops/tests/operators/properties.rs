@@ -7,8 +7,8 @@ use fastrand::Rng;
 use crate::reference::{self, DTYPES, FLAVOURS, awkward, compare, elements, tensor};
 
 /// Results must not depend on any of this.
-fn any_device(rng: &mut Rng, via: Via) -> Device {
-    let cores = *rng.choice(&[1, 2, 5, 40, 48]).unwrap();
+pub fn any_device(rng: &mut Rng, via: Via) -> Device {
+    let cores = *rng.choice(&[1, 2, 5, 40, 48, 100]).unwrap();
     let level = *rng.choice(&asc_runtime::supported_levels()).unwrap();
     Device::simulator().simd_level(level).cores(cores).hostile(rng.bool().then(|| rng.u64(..))).via(via)
 }
@@ -18,7 +18,7 @@ fn any_order(rng: &mut Rng) -> Order {
 }
 
 /// A length at or beside one where something changes: a group, a merge pass, a tile, a window or a level.
-fn edge_length(rng: &mut Rng, most: usize) -> usize {
+pub fn edge_length(rng: &mut Rng, most: usize) -> usize {
     let edges = [1, 8, 16, 32, 64, 96, 128, 256, 512, 1024, 2048, 3072, 4096, 6144, 8192, 12288, 16384, 32768, 65536];
     let edge = edges[rng.usize(..edges.partition_point(|&edge| edge <= most))];
     (edge + rng.usize(..3)).saturating_sub(1).max(1)
@@ -178,8 +178,8 @@ fn a_plan_states_its_workspace_without_data() {
     let device = Device::simulator();
     let plan = |shape: &[usize], axis| Plan::argsort(&device, Dtype::F32, shape, axis, Order::Ascending).unwrap();
     assert_eq!((plan(&[100, 4096], -1).launch_count(), plan(&[100, 4096], -1).workspace_bytes()), (1, 0));
-    // Two levels of 4-byte keys and positions are alive during a merge.
-    assert_eq!((plan(&[1 << 24], 0).launch_count(), plan(&[1 << 24], 0).workspace_bytes()), (7, 16 << 24));
+    // Two levels of 8-byte records, and a word for each core.
+    assert_eq!((plan(&[1 << 24], 0).launch_count(), plan(&[1 << 24], 0).workspace_bytes()), (1, (16 << 24) + 4 * 48));
     assert!(matches!(
         Plan::argsort(&device, Dtype::F32, &[1 << 40], 0, Order::Ascending),
         Err(asc_ops::Error::TooLong(_))

@@ -1,0 +1,131 @@
+//! Prints the tables of `docs/comparison.md`: the operators beside their baselines, in modelled time.
+
+mod jobs;
+mod vendor;
+
+use asc_runtime::{Bounds, Chip};
+
+use crate::jobs::Times;
+
+/// The least time in which the sort units of all cores could sort `rows` rows of `cols`: one pass for the groups of 32,
+/// and the shallowest tree of four-way merges.
+fn sort_unit_bound([rows, cols]: [usize; 2]) -> Bounds {
+    let (chip, groups) = (Chip::default(), cols.div_ceil(32));
+    let depth = groups.ilog(4);
+    let beyond = groups - 4usize.pow(depth);
+    let merged_groups = groups * (1 + depth as usize) + beyond + beyond.div_ceil(3);
+    chip.timing().sorted_record * ((rows * 32 * merged_groups) as f64 / f64::from(chip.cores * chip.megahertz))
+}
+
+enum Target {
+    /// At least this many times as fast, at both ends.
+    Faster(f64),
+    /// At most this many times as slow, at both ends.
+    Within(f64),
+    /// Faster at the high end.
+    Under,
+}
+
+fn target(work: &str, against: &str, sorted: [usize; 2], [ours, theirs]: Times, target: Target) {
+    let speed_ups = [theirs.low / ours.low, theirs.high / ours.high];
+    let (aim, [low, high], is_met) = match target {
+        Target::Faster(least) => {
+            (format!("{least}× as fast"), speed_ups, speed_ups.iter().all(|&ratio| ratio >= least))
+        }
+        Target::Within(most) => {
+            let ratios = speed_ups.map(f64::recip);
+            (format!("within {most}×"), ratios, ratios.iter().all(|&ratio| ratio <= most))
+        }
+        Target::Under => ("faster at the high end".into(), speed_ups, speed_ups[1] > 1.0),
+    };
+    let theirs = if theirs.low == theirs.high { theirs.low.to_string() } else { format!("{theirs:.1}") };
+    let (bound, verdict) = (sort_unit_bound(sorted), if is_met { "met" } else { "**missed**" });
+    println!("| {work} | {bound:.1} | {ours:.1} | {against} | {theirs} | {aim} | {low:.2}×, {high:.2}× | {verdict} |");
+}
+
+fn targets() {
+    use Target::*;
+    println!(
+        "| Work | Sort unit's bound | Ours | Against | Its time | Target | Low, high | |\n|---|--:|--:|---|--:|---|--:|---|"
+    );
+    let shape = [4800, 1024];
+    let times = [jobs::argsort(shape)[0], sort_unit_bound(shape)];
+    target("`float32` argsort [4800, 1024]", "that bound", shape, times, Within(1.25));
+    for (shape, against, factor) in [
+        ([16384, 128], "copy-back sort", 1.4),
+        ([1, 65536], "merge tree", 2.0),
+        ([4, 151_936], "merge tree", 2.0),
+        ([1, 1 << 20], "merge tree", 4.0),
+    ] {
+        target(&format!("`float32` argsort {shape:?}"), against, shape, jobs::argsort(shape), Faster(factor));
+    }
+    for shape in [[2, 129_280], [32, 128_256]] {
+        let work = format!("sampler {shape:?}, k = 50, p = 0.9");
+        target(&work, "full sort, then mask", [shape[0], 50], jobs::sampler(shape, 50, 0.9), Faster(3.0));
+    }
+    target("routing, 65536 ids, 256 experts", "routing sort", [1, 65536], jobs::routing(65536, 256), Faster(2.0));
+    let times = [jobs::topk([2, 131_072], 64)[0], Bounds::exactly(20.0)];
+    target("top-k [2, 131072], k = 64", "the vendor's, *measured*", [2, 64], times, Under);
+    target("top-k [4, 151936], k = 50", "our full sort", [4, 50], jobs::topk([4, 151_936], 50), Faster(3.0));
+    for (keys, bits, factor) in [("ids below 2^24", 24, 1.5), ("all 64 bits", 64, 8.0)] {
+        let work = format!("`int64` argsort [1, 1048576], {keys}");
+        target(&work, "our `float32`", [1, 1 << 20], jobs::argsort_int64(1 << 20, bits), Within(factor));
+    }
+    let work = "`unique_by_key`, 2^24 `int32` keys and values";
+    target(work, "copying them", [0, 1], jobs::unique_by_key(1 << 24), Within(2.0));
+}
+
+fn sweep() {
+    println!("\n| Work | Ours | Against | Its time | Speed-up: low, high |\n|---|--:|---|--:|--:|");
+    let row = |work: String, against: &str, [ours, theirs]: Times| {
+        let (low, high) = (theirs.low / ours.low, theirs.high / ours.high);
+        println!("| {work} | {ours:.1} | {against} | {theirs:.1} | {low:.2}×, {high:.2}× |");
+    };
+    match std::env::var_os("PYASC_PYTHON") {
+        Some(python) => [[4800, 1024], [16384, 128]].into_iter().for_each(|shape| {
+            row(
+                format!("argsort {shape:?}, descending"),
+                "pyasc's kernel",
+                jobs::argsort_by_pyasc(python.as_ref(), shape),
+            )
+        }),
+        None => eprintln!("pyasc's kernel is left out, since PYASC_PYTHON names no interpreter that has it"),
+    }
+    let short =
+        [[1, 8], [1, 1000], [8, 256], [48, 4096], [200_000, 5], [30_000, 33], [3000, 700], [4800, 1024], [1000, 2049]];
+    let long = [[1, 4097], [250, 4097], [100, 8160], [1, 8193], [64, 16385], [96, 50_000], [3, 300_001]];
+    for shape in short.into_iter().chain(long) {
+        row(
+            format!("argsort {shape:?}"),
+            if shape[1] <= 8160 { "copy-back sort" } else { "merge tree" },
+            jobs::argsort(shape),
+        );
+    }
+    for shape in [[1000, 1000], [300_000, 3]] {
+        row(format!("argsort {shape:?}, axis 0"), "transposes and those", jobs::argsort_columns(shape));
+    }
+    for (shape, k) in [([1, 256], 8), ([16384, 256], 8), ([4096, 1200], 8), ([2000, 4095], 512), ([8, 8000], 2048)] {
+        row(format!("top-k {shape:?}, k = {k}"), "copy-back sort", jobs::topk_of_short_rows(shape, k));
+    }
+    for (shape, k) in [([64, 129_280], 1024), ([4, 131_072], 4096)] {
+        row(format!("top-k {shape:?}, k = {k}"), "our full sort", jobs::topk(shape, k));
+    }
+    for (shape, k) in [([1, 32000], 40), ([1, 151_936], 1), ([8, 50257], 400), ([8, 50257], 1000), ([100, 32000], 20)] {
+        row(format!("sampler {shape:?}, k = {k}, p = 0.9"), "full sort, then mask", jobs::sampler(shape, k, 0.9));
+    }
+    for ks in [&[1, 50, 2048, 151_936][..], &[50, 50, 50, 151_936]] {
+        row(
+            format!("sampler [4, 151936], k = {ks:?}, p = 0.9"),
+            "our full sort",
+            jobs::sampler_by_row(151_936, ks, 0.9),
+        );
+    }
+    for (len, experts) in [(8, 256), (64, 256), (1024, 256), (6081, 128), (300_000, 896)] {
+        row(format!("routing, {len} ids, {experts} experts"), "routing sort", jobs::routing(len, experts));
+    }
+}
+
+fn main() {
+    targets();
+    sweep();
+}

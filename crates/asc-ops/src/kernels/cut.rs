@@ -1,0 +1,122 @@
+//! Where top-k and top-p cut a row of logits, from its largest in order.
+
+use asc_kernel::prelude::*;
+
+use super::cores::load_one;
+use super::keys::Key;
+
+/// How many logits are weighed at a time.
+const TILE: usize = 4096;
+
+/// A dtype of logits.
+#[device]
+pub trait Logit: Key + Lane + ConvertsTo<f32> {}
+
+impl Logit for f16 {}
+impl Logit for bf16 {}
+impl Logit for f32 {}
+
+/// A row's k and p. Without a limit, they are its length and 1.
+#[device]
+pub struct Limits {
+    pub k: usize,
+    pub p: f32,
+}
+
+/// A logit stays if its key is above `key`, or equals it and its column is `from` or later.
+#[device]
+pub struct Cut {
+    pub key: i32,
+    pub from: usize,
+    /// Whether it could be told from the logits at hand.
+    pub is_known: bool,
+}
+
+/// The largest logits of a row of `cols`, from the top, with ties in their input order.
+#[device]
+pub struct Ranking<T: Element> {
+    pub values: Input<T>,
+    pub indices: Input<i64>,
+    pub cols: usize,
+}
+
+/// The softmax's numerators, if `top` is the largest logit.
+#[device]
+pub fn weights(logits: Tile<f32>, top: f32) -> Tile<f32> {
+    let weights = logits - top;
+    exp(weights, weights, weights.len());
+    weights
+}
+
+#[device]
+impl<T: Element + Logit> Ranking<T> {
+    fn key(self, rank: usize) -> i32 {
+        T::keys(Tile::load(self.values.slice(rank, 1), 1)).low[0]
+    }
+
+    /// How many have a key of at least `key`.
+    fn count_from(self, key: i32) -> usize {
+        let (mut least, mut most) = (0, self.values.len());
+        while most - least > TILE {
+            let middle = (least + most) / 2;
+            if self.key(middle) >= key {
+                least = middle;
+            } else {
+                most = middle;
+            }
+        }
+        least + (T::keys(Tile::load(self.values[least..most], TILE)).low >= key).count()
+    }
+
+    fn weights(self, span: Span, top: f32) -> Tile<f32> {
+        weights(Tile::load(self.values[span], TILE).cast(), top)
+    }
+
+    fn mass(self, len: usize, top: f32) -> f32 {
+        let sums = Tile::filled(0.0, TILE);
+        for span in (0..len).chunks(TILE).pipelined(2) {
+            add(sums, sums, self.weights(span, top), span.len);
+        }
+        sums.with_len(len.min(TILE)).sum()
+    }
+
+    /// How many of the first `len` have less than `mass` before them; at least one.
+    fn count_within(self, len: usize, top: f32, mass: f32) -> usize {
+        let mut left = mass;
+        for span in (0..len).chunks(TILE) {
+            let weights = self.weights(span, top);
+            let sum = weights.sum();
+            if sum >= left {
+                return span.start + ((weights.prefix_sum() < left).count() + 1).min(span.len);
+            }
+            left -= sum;
+        }
+        len
+    }
+
+    /// `row_mass` is the sum of the whole row's weights, or 0 if that has not been worked out.
+    pub fn cut(self, limits: Limits, row_mass: f32) -> Cut {
+        let len = self.values.len();
+        let (mut kept, mut cut) = (len, Cut { key: i32::MIN, from: 0, is_known: true });
+        if limits.k < self.cols {
+            cut.key = self.key(limits.k - 1);
+            kept = self.count_from(cut.key);
+            // More may tie with the last that is at hand.
+            cut.is_known = kept < len || len == self.cols;
+        }
+        let top = load_one(self.values, 0) as f32;
+        if limits.p < 1.0 && top.is_finite() && cut.is_known {
+            let mass = if row_mass > 0.0 { row_mass } else { self.mass(kept, top) };
+            kept = self.count_within(kept, top, limits.p * mass);
+            let key = self.key(kept - 1);
+            let mut ends = [0; 2];
+            for beyond in 0..2 {
+                ends[beyond] = self.count_from(key + beyond as i32);
+            }
+            // Ties are dropped from the lowest column up.
+            let from = load_one(self.indices, ends[0] - (kept - ends[1])) as usize;
+            cut = Cut { key, from, is_known: ends[0] < len || len == self.cols };
+        }
+        cut
+    }
+}

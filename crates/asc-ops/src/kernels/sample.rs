@@ -1,0 +1,206 @@
+//! Top-k and top-p filtering of logits.
+//!
+//! All cores select each row's few largest, which nearly always show where it is cut. Only the other rows are sorted,
+//! again by all cores. A last pass masks every row by its cut.
+
+use asc_kernel::prelude::*;
+
+use super::by_scores::store_records;
+use super::cores::{MAX_BLOCKS, load_one, meet, store_one};
+use super::cut::{Cut, Limits, Logit, Ranking, weights};
+use super::runs::{Level, Rows, Scratch, tile_len};
+use super::scores::{Results, Sink, Wanted};
+use super::select::{MOST_CANDIDATES, MOST_SELECTED, Selection, best_of, segmented};
+use super::sort::sort_rows;
+use crate::MAX_AXIS;
+
+const TILE: usize = tile_len(4);
+/// How many logits are selected for top-p alone. They hold the nucleus of most steps of a language model.
+const LIKELY_NUCLEUS: usize = 256;
+/// How many rows are looked through at a time for those that must be sorted.
+const LISTED_ROWS: usize = 256;
+/// What is noted of each segment: its largest logit, the sum of its weights against that, and 1 if its scores are exact.
+const NOTES: usize = 3;
+
+#[device]
+struct Sampler<T: Element> {
+    logits: Input<T>,
+    rows: usize,
+    cols: usize,
+    /// Each k as one or two words, or as none.
+    ks: Input<i32>,
+    k_words: usize,
+    ps: Input<f32>,
+    segments: usize,
+    candidates: Workspace<i32>,
+    notes: Workspace<f32>,
+    /// The key and the column of each row's cut. The column is -1 until it is known.
+    cut_keys: Workspace<i32>,
+    cut_columns: Workspace<i32>,
+}
+
+#[device]
+impl<T: Element + Logit> Sampler<T> {
+    fn limits(self, row: usize) -> Limits {
+        let (k_words, p) = (Tile::load(self.ks.row(row), 2), Tile::load(self.ps.row(row), 1));
+        let k = match self.k_words {
+            0 => 0,
+            1 => k_words[0] as i64,
+            _ => k_words.reinterpret::<i64>()[0],
+        };
+        let k = if k >= 1 { (k as usize).min(self.cols) } else { self.cols };
+        Limits { k, p: if !p.is_empty() && p[0] < 1.0 { p[0] } else { 1.0 } }
+    }
+
+    /// How many of a row's largest are worth selecting: a few beyond k, to see where its ties end. 0 if none are.
+    fn selected(self, Limits { k, p }: Limits) -> usize {
+        let wanted = if k < self.cols { k + k / 8 + 8 } else { LIKELY_NUCLEUS * (p < 1.0) as usize };
+        if wanted.min(self.cols) <= MOST_SELECTED { wanted.min(self.cols) } else { 0 }
+    }
+
+    fn select_segments(self) {
+        let mut selection = Selection::new(self.cols, TILE);
+        for item in my_share(0..self.rows * self.segments) {
+            let (row, segment) = (item / self.segments, item % self.segments);
+            let limits = self.limits(row);
+            let level = segmented(self.cols, self.selected(limits).max(1), self.segments);
+            if self.selected(limits) == 0 || segment >= level.runs {
+                continue;
+            }
+            let (elements, col, at) = Rows::all(self.logits.row(row), 1, self.cols).piece(level, segment);
+            let (mut top, mut mass, mut are_exact) = (f32::MIN, 0.0, true);
+            selection.start(level.k);
+            for span in (0..elements.len()).chunks(TILE).pipelined(2) {
+                let (scores, is_exact) =
+                    T::scores(Tile::load(elements[span], TILE), Wanted { descending: true, values: false });
+                if !is_exact {
+                    are_exact = false;
+                    break;
+                }
+                selection.add(scores, col + span.start);
+                if limits.k == self.cols {
+                    let new_top = top.max(selection.best.score(0));
+                    mass = mass * weights(Tile::filled(top, 1), new_top)[0] + weights(scores, new_top).sum();
+                    top = new_top;
+                }
+            }
+            store_records(self.candidates.row(row), at, selection.best);
+            for (note, value) in [top, mass, are_exact as i32 as f32].enumerate().unrolled() {
+                store_one(self.notes.row(row * NOTES + note)[segment..], value);
+            }
+        }
+    }
+
+    fn store_cut(self, row: usize, cut: Cut) {
+        store_one(self.cut_keys[row..], cut.key);
+        store_one(self.cut_columns[row..], if cut.is_known { cut.from as i32 } else { -1 });
+    }
+
+    /// `ranked` has room for each core's selection.
+    fn cut_by_selection(self, ranked: Results<T>) {
+        for row in my_share(0..self.rows) {
+            let limits = self.limits(row);
+            let mut cut = Cut { key: i32::MIN, from: 0, is_known: limits.k == self.cols && limits.p == 1.0 };
+            let level = segmented(self.cols, self.selected(limits).max(1), self.segments);
+            let notes = self.notes.rows(row * NOTES, NOTES);
+            if self.selected(limits) > 0 && Tile::load(notes.row(2)[..level.runs], MAX_BLOCKS).reduce_min() > 0.0 {
+                let (at, mut mass) = (block_index() * MOST_SELECTED, 0.0);
+                ranked.store(at, best_of(self.candidates.row(row).as_input(), level));
+                if limits.k == self.cols {
+                    let tops = Tile::load(notes.row(0)[..level.runs], MAX_BLOCKS);
+                    mass =
+                        (weights(tops, tops.reduce_max()) * Tile::load(notes.row(1)[..level.runs], MAX_BLOCKS)).sum();
+                }
+                cut = ranking(ranked, at, level.k).cut(limits, mass);
+            }
+            self.store_cut(row, cut);
+        }
+    }
+
+    /// Sorts the rows whose cut is not known yet, at most `most` at a time, since `ranked` has room for no more.
+    fn cut_by_sorting(self, most: usize, first: Level, scratch: Scratch, ranked: Results<T>) {
+        for span in (0..self.rows).chunks(LISTED_ROWS) {
+            let is_open = Tile::load(self.cut_columns[span], LISTED_ROWS) == -1;
+            let open = (iota(span.len, LISTED_ROWS) + span.start as i32).compress(is_open);
+            for group in (0..open.len()).chunks(most) {
+                let rows =
+                    Rows { x: self.logits, cols: self.cols, count: group.len, listed: open[group], is_listed: true };
+                sort_rows(rows, first, scratch, ranked);
+                meet();
+                for place in my_share(0..group.len) {
+                    let row = rows.listed[place] as usize;
+                    self.store_cut(row, ranking(ranked, place * self.cols, self.cols).cut(self.limits(row), 0.0));
+                }
+                meet();
+            }
+        }
+    }
+
+    fn mask(self, filtered: Output<T>) {
+        let cols = self.cols;
+        let mut part = my_share(0..(self.rows * cols).div_ceil(128)).range();
+        part = 128 * part.start..(128 * part.end).min(self.rows * cols);
+        while !part.is_empty() {
+            let row = part.start / cols;
+            let (key, from) = (load_one(self.cut_keys, row), row * cols + load_one(self.cut_columns, row) as usize);
+            // Before the cut's column, its ties go too.
+            let (least, end) = if part.start < from { (key + 1, from) } else { (key, (row + 1) * cols) };
+            for span in (part.start..end.min(part.end)).chunks(TILE).pipelined(2) {
+                let logits = Tile::load(self.logits[span], TILE);
+                filtered[span].store((T::keys(logits).low >= least).select(logits, T::LOWEST));
+            }
+            part.start = end.min(part.end);
+        }
+    }
+}
+
+#[device]
+fn ranking<T: Element>(ranked: Results<T>, at: usize, len: usize) -> Ranking<T> {
+    let (values, indices) = (ranked.values.slice(at, len), ranked.indices.slice(at, len));
+    Ranking { values: values.as_input(), indices: indices.as_input(), cols: ranked.cols }
+}
+
+/// Copies the logits, with minus infinity for those that top-k and then top-p drop.
+///
+/// A row is selected from in up to `segments` parts. If that does not settle it, it is sorted in runs of `span`, with up
+/// to `sorted_rows` - 1 others.
+#[kernel(
+    filter_logits_f16 = <f16>, filter_logits_bf16 = <bf16>, filter_logits_f32 = <f32>,
+    snapshot(filter_logits_f32),
+    blocks = cores,
+    sample(rows = 2, cols = 129280, k_words = 1, has_ps = false, segments = 24, span = 2720, sorted_rows = 2, cores = 48),
+)]
+pub fn filter_logits<T: Element + Logit>(
+    #[shape(rows, cols)] logits: Input<T>,
+    #[shape(rows, k_words)] ks: Input<i32>,
+    #[shape(rows, has_ps as usize)] ps: Input<f32>,
+    #[shape(rows, cols)] filtered: Output<T>,
+    #[shape(rows, 2 * (segments * MOST_SELECTED).min(MOST_CANDIDATES).min(cols))] candidates: Workspace<i32>,
+    #[shape(rows * NOTES, segments)] notes: Workspace<f32>,
+    #[shape(rows)] cut_keys: Workspace<i32>,
+    #[shape(rows)] cut_columns: Workspace<i32>,
+    #[shape((sorted_rows * cols).max(cores * MOST_SELECTED))] values: Workspace<T>,
+    #[shape((sorted_rows * cols).max(cores * MOST_SELECTED))] indices: Workspace<i64>,
+    #[shape(Level::new(cols, cols, span).front_words::<T>(sorted_rows, true))] front: Workspace<i32>,
+    #[shape(Level::new(cols, cols, span).back_words::<T>(sorted_rows, true))] back: Workspace<i32>,
+    #[shape(cores)] votes: Workspace<f32>,
+    rows: usize,
+    cols: usize,
+    k_words: usize,
+    has_ps: bool,
+    segments: usize,
+    span: usize,
+    sorted_rows: usize,
+    cores: usize,
+) {
+    require!(rows <= MAX_AXIS && cols >= 1 && cols <= MAX_AXIS && k_words <= 2 && cores >= 1 && cores <= MAX_BLOCKS);
+    require!(segments >= 1 && segments <= MAX_BLOCKS && span >= 1 && span <= TILE && sorted_rows >= 1);
+    let sampler = Sampler { logits, rows, cols, ks, k_words, ps, segments, candidates, notes, cut_keys, cut_columns };
+    let ranked = Results { values, indices, cols, wanted: Wanted { descending: true, values: true } };
+    sampler.select_segments();
+    meet();
+    sampler.cut_by_selection(ranked);
+    meet();
+    sampler.cut_by_sorting(sorted_rows, Level::new(cols, cols, span), Scratch { front, back, votes }, ranked);
+    sampler.mask(filtered);
+}

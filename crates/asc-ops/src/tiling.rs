@@ -1,0 +1,35 @@
+//! How long rows are cut up for the cores. Costs are in passes of the sort unit over one element, and only compared.
+
+use asc_runtime::{Device, Dtype};
+
+use crate::kernels::{MAX_BLOCKS, tile_len};
+
+/// What a piece costs beyond its elements.
+const PIECE_COST: usize = 2048;
+/// Starting a core for fewer elements than this takes longer than it saves.
+const LEAST_SHARE: usize = 1024;
+
+/// How many cores work on this many elements together. They meet at barriers, so the chip must have them all.
+pub(crate) fn cores(device: &Device, elements: usize) -> usize {
+    let available = device.core_count().min(device.chip_model().cores as usize).min(MAX_BLOCKS);
+    // A single core needs no barriers, which pays for a few more elements.
+    if elements <= 2 * LEAST_SHARE { 1 } else { (elements / LEAST_SHARE).min(available) }
+}
+
+/// The number of pieces for each row, among `choices`, that leaves the busiest core with the least.
+fn best_cut(rows: usize, cols: usize, cores: usize, choices: impl Iterator<Item = usize>, passes: usize) -> usize {
+    let cost = |&pieces: &usize| (rows * pieces).div_ceil(cores) * (cols.div_ceil(pieces) * passes + PIECE_COST);
+    choices.min_by_key(cost).expect("there is a choice")
+}
+
+/// How many elements are sorted into each of the first runs: as suits the cores, for the fewest levels of merges.
+pub(crate) fn span(dtype: Dtype, rows: usize, cols: usize, cores: usize) -> usize {
+    let fewest = cols.div_ceil(tile_len(dtype.size()));
+    let most = std::iter::successors(Some(4), |runs| Some(4 * runs)).find(|&runs| runs >= fewest).unwrap_or(fewest);
+    cols.div_ceil(best_cut(rows, cols, cores, fewest..=most.min(fewest + cores), 5)).next_multiple_of(32)
+}
+
+/// Into how many segments each row is cut for selecting.
+pub(crate) fn segments(rows: usize, cols: usize, cores: usize) -> usize {
+    best_cut(rows, cols, cores, 1..=cores, 1)
+}
