@@ -90,7 +90,9 @@ fn integers(a: i64, b: i64) -> u64 {
 fn floats(a: i64, b: i64) -> u64 {
     let x = a as f32 / b as f32 + 0.75;
     let casts = (x as i64 ^ i64::from(x as i8) ^ i64::from(-x as u32)) as u64 ^ (x * 3.0) as u64;
-    let halves = ((x as f16) as f32 - (b as u64) as f32) as i32 ^ ((x as bf16) as f32) as i32;
+    let small = (a as f32 / (b as u64 | 1) as f32) as f16;
+    let widened = (small as f32).to_bits() ^ ((x as f16) as f32 * 99.0) as u32;
+    let halves = widened as i32 ^ ((x as bf16) as f32) as i32;
     casts ^ halves as u64 ^ (x > 2.0) as u64 ^ u64::from((a as f32).to_bits())
 }
 

@@ -15,26 +15,57 @@ pub fn host_type(dtype: Dtype) -> &'static str {
     scalar_type(if matches!(dtype, Dtype::F16 | Dtype::BF16) { Dtype::U16 } else { dtype })
 }
 
-/// What the statements below call.
-pub const HOST_HELPERS: &str = "\
-template <typename To, typename From> To SameBits(From value)
+/// The functions that a launcher may call, by name. Not every host compiler has a 16-bit float of its own.
+const HELPERS: [(&str, &str); 4] = [
+    (
+        "SameBits",
+        "template <typename To, typename From> To SameBits(From value)
 {
     To bits = 0;
     __builtin_memcpy(&bits, &value, sizeof value);
     return bits;
-}
-
-// A tensor's size, or 0 if it is beyond the limit that the kernel was compiled for. An empty dimension counts as 1.
-template <int rank> uint64_t BoundedSize(const uint64_t (&dims)[rank], uint64_t limit)
+}",
+    ),
+    (
+        "IsLarger",
+        "// An empty dimension counts as 1, since the kernel was compiled for a limit on each.
+template <int rank> bool IsLarger(const uint64_t (&dims)[rank], uint64_t limit)
 {
-    uint64_t size = 1;
     for (const uint64_t dim : dims) {
-        if (dim > limit / size) return 0;
-        size *= dim == 0 ? 1 : dim;
+        if (dim > limit) return true;
+        limit /= dim == 0 ? 1 : dim;
     }
-    return size;
+    return false;
+}",
+    ),
+    (
+        "FromHalfBits",
+        "inline float FromHalfBits(uint16_t bits)
+{
+    const int exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const float sign = bits >> 15 ? -1.0f : 1.0f;
+    if (exponent == 31) return fraction == 0 ? sign * __builtin_inff() : __builtin_nanf(\"\");
+    return sign * (exponent == 0 ? __builtin_ldexpf(fraction, -24) : __builtin_ldexpf(1024 + fraction, exponent - 25));
+}",
+    ),
+    (
+        "ToHalfBits",
+        "inline uint16_t ToHalfBits(float value)
+{
+    const float size = __builtin_fabsf(value);
+    const int sign = __builtin_signbit(value) ? 0x8000 : 0;
+    if (!(size < 65520.0f)) return sign | (size == size ? 0x7C00 : 0x7E00);
+    const int exponent = size < 0x1p-14f ? -14 : __builtin_ilogbf(size);
+    return sign | ((exponent + 14) * 1024 + int(__builtin_nearbyintf(__builtin_ldexpf(size, 10 - exponent))));
+}",
+    ),
+];
+
+/// The definitions of those that `functions` mentions.
+pub fn helpers_of(functions: &str) -> String {
+    let used: Vec<_> = HELPERS.into_iter().filter(|(name, _)| functions.contains(name)).map(|(_, text)| text).collect();
+    if used.is_empty() { String::new() } else { format!("namespace {{\n{}\n}}  // namespace\n\n", used.join("\n\n")) }
 }
-";
 
 /// A C++ constant or literal.
 #[derive(Clone)]
@@ -84,7 +115,7 @@ impl<'a> ContractWriter<'a> {
         for param in kernel.params.iter().filter(|param| param.role != Role::Scalar) {
             let dims: Vec<_> = param.shape.iter().map(|&dim| self.checked(dim)).collect();
             if !dims.is_empty() {
-                let is_too_large = format!("BoundedSize({{{}}}, {MAX_TENSOR_ELEMENTS}) == 0", dims.join(", "));
+                let is_too_large = format!("IsLarger({{{}}}, {MAX_TENSOR_ELEMENTS:#X})", dims.join(", "));
                 self.refuse_if(&is_too_large, &ContractError::TooLarge(param.name.clone()).to_string());
             }
             let factors = [dims, vec![param.dtype.size().to_string()]].concat();
@@ -213,7 +244,7 @@ fn operation(op: ScalarOp, a: &str, b: &str, from: Dtype, to: Dtype) -> String {
 /// The number that a 16-bit float's bits stand for, or any other operand as it is.
 fn widened(operand: &str, dtype: Dtype) -> String {
     match dtype {
-        Dtype::F16 => format!("float(SameBits<_Float16>({operand}))"),
+        Dtype::F16 => format!("FromHalfBits({operand})"),
         Dtype::BF16 => format!("SameBits<float>(uint32_t{{{operand}}} << 16)"),
         _ => operand.to_owned(),
     }
@@ -221,7 +252,7 @@ fn widened(operand: &str, dtype: Dtype) -> String {
 
 fn cast(a: &str, from: Dtype, to: Dtype) -> String {
     match to {
-        Dtype::F16 => format!("SameBits<uint16_t>(_Float16(float({a})))"),
+        Dtype::F16 => format!("ToHalfBits(float({a}))"),
         Dtype::BF16 => {
             let bits = format!("SameBits<uint32_t>(float({a}))");
             format!("({a} != {a} ? {bits} | 0x400000 : {bits} + 0x7FFF + ({bits} >> 16 & 1)) >> 16")

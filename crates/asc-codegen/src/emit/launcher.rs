@@ -5,7 +5,7 @@
 
 use asc_ir::{Kernel, Param, Role};
 
-use super::contract::{ContractWriter, HOST_HELPERS, host_type};
+use super::contract::{ContractWriter, helpers_of, host_type};
 use super::names::{Names, symbol_name};
 use super::text::{Text, comment, string_literal};
 use super::{introduction, word_type};
@@ -133,9 +133,9 @@ impl LauncherWriter<'_> {
         self.enqueue(&mut text);
         let name = &self.kernel.name;
         format!(
-            "{}\n\n#include \"{name}.h\"\n\n#include \"acl/acl.h\"\n#include \"{name}.cpp\"\n\n\
-             namespace {{\n{HOST_HELPERS}}}  // namespace\n\n{}",
+            "{}\n\n#include \"{name}.h\"\n\n#include \"acl/acl.h\"\n#include \"{name}.cpp\"\n\n{}{}",
             comment(&introduction(self.kernel)[0]),
+            helpers_of(text.as_str()),
             text.as_str()
         )
     }
