@@ -136,8 +136,8 @@ def scaling(scratch: Path, _python: str) -> None:
     table(["float32 argsort", "ns over n log2 n", "peak memory over input + output + workspace"], rows)
 
 
-def rust_bench(name: str) -> dict[str, float]:
-    result: dict[str, float] = json.loads(output_of(bench_executable(name)))
+def rust_bench(name: str) -> dict[str, Any]:
+    result: dict[str, Any] = json.loads(output_of(bench_executable(name)))
     return result
 
 

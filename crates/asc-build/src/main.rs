@@ -23,6 +23,7 @@ fn main() -> ExitCode {
         Command::Snapshot(options) => commands::snapshot(&options, console),
         Command::Op(operator) => commands::op(&operator, chip, console),
         Command::Doctor => commands::doctor(chip, console),
+        Command::Selftest(options) => commands::selftest(&options, console),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "asc-build", &mut script);

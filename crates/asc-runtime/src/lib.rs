@@ -31,6 +31,10 @@ mod sample;
 mod storage;
 mod tensor;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/card.md")]
+mod manual {}
+
 pub use asc_ir::{Bounds, Chip, Dtype, Pipe, Role, Scalar};
 pub use asc_sim::{
     BufferUse, Cause, HostParam, Level, Line, Place, Profile, Span, Wait, cache_dir, host_compiler, level_name,

@@ -4,7 +4,7 @@ mod operator;
 
 use std::path::PathBuf;
 
-use asc_ir::Chip;
+use asc_ir::{Chip, Dtype};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub use self::operator::*;
@@ -53,6 +53,8 @@ pub enum Command {
     Op(Operator),
     /// Say what is installed, and how to get what is missing
     Doctor,
+    /// Hold a card against the simulator and the timing model, and write a report
+    Selftest(SelftestArgs),
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -163,6 +165,23 @@ pub struct DeviceArgs {
     /// Write the modelled timeline as a Chrome trace, or as a picture of one core if FILE ends in .svg
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct SelftestArgs {
+    /// What to test
+    #[arg(long, default_value = "npu")]
+    pub device: DeviceKind,
+    /// Where to write the report, in Markdown
+    #[arg(long, value_name = "FILE", default_value = "selftest.md")]
+    pub report: PathBuf,
+    /// Test the operators only on these dtypes [default: all eight]
+    #[arg(long, value_delimiter = ',', value_name = "LIST", value_parser = dtype)]
+    pub dtype: Vec<Dtype>,
+}
+
+fn dtype(name: &str) -> Result<Dtype, &'static str> {
+    asc_runtime::parse_dtype(name).ok_or("expected a name such as float32")
 }
 
 #[derive(Args)]

@@ -8,6 +8,7 @@ mod new;
 mod op;
 mod profile;
 mod run;
+mod selftest;
 mod snapshot;
 
 pub use self::build::{build, check};
@@ -15,4 +16,5 @@ pub use self::doctor::doctor;
 pub use self::new::new;
 pub use self::op::op;
 pub use self::run::run;
+pub use self::selftest::selftest;
 pub use self::snapshot::snapshot;

@@ -178,7 +178,7 @@ fn the_cards_clock_covers_only_the_work_that_is_given() {
     let launch = || rotated(&device, &[1]).map(drop);
     launch().unwrap();
     let time = device.time_on_card(|| launch().and(launch())).unwrap();
-    assert_eq!((time.as_secs_f64() * 1e6).round(), f64::from(2 * LAUNCH_MICROSECONDS));
+    assert_eq!((time.as_secs_f64() * 1e6 / LAUNCH_MICROSECONDS).round(), 2.0);
     assert!(device.time_on_card(|| rotated(&device, &[0; 7]).map(drop)).is_err());
     drop(device);
     turn.calls().assert_clean();

@@ -7,6 +7,7 @@ mod files;
 mod foreign;
 mod profile;
 mod run;
+mod selftest;
 mod snapshot;
 
 use std::path::{Path, PathBuf};

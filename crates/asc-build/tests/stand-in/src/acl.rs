@@ -7,7 +7,7 @@ use std::io::Write;
 use std::mem::MaybeUninit;
 use std::sync::{LazyLock, Mutex};
 
-use crate::card::{CORES, Cards, Failure, Stream, Work, bad_parameter, setting};
+use crate::card::{CHIP, CORES, Cards, Failure, Stream, Work, bad_parameter, setting};
 
 type Out<'a, T> = &'a mut MaybeUninit<T>;
 
@@ -110,8 +110,7 @@ extern "C" fn aclGetDeviceCapability(_device: u32, what: i32, value: Out<i64>) -
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtGetSocName() -> *const c_char {
-    static NAME: LazyLock<CString> =
-        LazyLock::new(|| CString::new(setting("SOC").unwrap_or("Ascend910B3".to_owned())).unwrap());
+    static NAME: LazyLock<CString> = LazyLock::new(|| CString::new(setting("SOC").unwrap_or(CHIP.to_owned())).unwrap());
     if call("aclrtGetSocName", |_| Ok(())) == 0 { NAME.as_ptr() } else { std::ptr::null() }
 }
 

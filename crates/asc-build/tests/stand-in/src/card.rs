@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use asc_ir::{Dtype, Role, Scalar};
-use asc_sim::{Argument, Executable, HostLibrary, HostParam, HostSource, Options};
+use asc_ir::{Chip, Dtype, Role, Scalar};
+use asc_sim::{Argument, Executable, HostLibrary, HostParam, HostSource, Modelling, Options};
 
+pub const CHIP: &str = "Ascend910B3";
 /// Fewer than any real chip has, so that a test can tell that the device was asked.
 pub const CORES: u32 = 6;
-/// What each launch adds to the card's clock.
-pub const LAUNCH_MICROSECONDS: u32 = 7;
+/// What each launch adds to the card's clock, on top of its modelled time.
+pub const LAUNCH_MICROSECONDS: f64 = 100.0;
 
 /// An `aclError`, with its message.
 pub type Failure = (i32, String);
@@ -39,11 +40,11 @@ pub struct Cards {
     pub contexts: BTreeMap<usize, i32>,
     pub streams: BTreeMap<usize, Stream>,
     /// When each was reached, in microseconds.
-    pub events: BTreeMap<usize, Option<u32>>,
+    pub events: BTreeMap<usize, Option<f64>>,
     pub memory: BTreeMap<usize, Vec<u8>>,
     kernels: BTreeMap<String, HostLibrary>,
     handles: usize,
-    clock: u32,
+    clock: f64,
 }
 
 impl Cards {
@@ -96,12 +97,14 @@ impl Cards {
             HostParam::Scalar(dtype) => Argument::Scalar(Scalar::from_bits(dtype, word)),
             HostParam::Pointer(_) => Argument::Writable("memory", Dtype::U8, Role::InOut, copy),
         });
-        let options = Options { sanitize: false, hostile: setting("HOSTILE"), ..Options::default() };
+        let modelling = Chip::named(CHIP).map(|chip| Modelling { chip: Chip { cores: CORES, ..chip }, spans: 0 });
+        let options = Options { sanitize: false, hostile: setting("HOSTILE"), modelling, ..Options::default() };
         let outcome = asc_sim::launch(&kernel, blocks, &mut arguments.collect::<Vec<_>>(), &options);
         for ((before, after), &word) in before.iter().zip(&copies).zip(words).filter(|((a, b), _)| a != b) {
             let bytes = self.at(word as usize).expect("it was just read").iter_mut().zip(before.iter().zip(after));
             bytes.filter(|(_, (old, new))| old != new).for_each(|(byte, (_, new))| *byte = *new);
         }
+        self.clock += outcome.profile.map_or(0.0, |profile| profile.time.high);
         self.kernels.insert(text, kernel);
         outcome.fault.map_or(Ok(()), |fault| Err(fault.message))
     }

@@ -1,0 +1,14 @@
+//! `asc_ops._native`. It deals in addresses, which the package's Python takes from arrays and keeps alive, so it is no
+//! interface for anybody else. `_native.pyi` has its signatures.
+
+mod buffer;
+mod device;
+mod errors;
+mod kernel;
+mod plan;
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::{buffer::Buffer, device::Device, kernel::Kernel, plan::Plan};
+}

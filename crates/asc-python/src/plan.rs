@@ -1,0 +1,71 @@
+//! The plans of the built-in operators.
+
+use std::sync::Arc;
+
+use asc_ops::{Order, Plan as Launches};
+use pyo3::prelude::*;
+
+use crate::buffer::{Buffer, Layout, View};
+use crate::device::Device;
+use crate::errors::operator_error;
+
+self_cell::self_cell!(
+    struct OnDevice {
+        owner: Arc<asc_runtime::Device>,
+        #[covariant]
+        dependent: Launches,
+    }
+);
+
+#[pyclass(frozen, module = "asc_ops._native")]
+pub struct Plan(OnDevice);
+
+/// Planning compiles the kernels the first time, so other threads may run meanwhile.
+fn plan(
+    device: &Bound<'_, Device>,
+    make: impl FnOnce(&asc_runtime::Device) -> Result<Launches<'_>, asc_ops::Error> + Send,
+) -> PyResult<Plan> {
+    let owner = device.get().0.clone();
+    device.py().detach(|| OnDevice::try_new(owner, |device| make(device))).map(Plan).map_err(operator_error)
+}
+
+fn order(descending: bool) -> Order {
+    if descending { Order::Descending } else { Order::Ascending }
+}
+
+/// Each constructor takes the device, the layouts of the inputs, and the operator's options.
+#[pymethods]
+impl Plan {
+    #[staticmethod]
+    fn argsort(device: &Bound<'_, Device>, x: Layout, axis: isize, descending: bool) -> PyResult<Self> {
+        plan(device, |device| Launches::argsort(device, x.0, &x.1, axis, order(descending)))
+    }
+
+    #[staticmethod]
+    fn sort(device: &Bound<'_, Device>, x: Layout, axis: isize, descending: bool) -> PyResult<Self> {
+        plan(device, |device| Launches::sort(device, x.0, &x.1, axis, order(descending)))
+    }
+
+    #[staticmethod]
+    fn topk(device: &Bound<'_, Device>, x: Layout, k: usize, axis: isize, largest: bool) -> PyResult<Self> {
+        plan(device, |device| Launches::topk(device, x.0, &x.1, k, axis, order(largest)))
+    }
+
+    #[staticmethod]
+    fn unique(device: &Bound<'_, Device>, x: Layout) -> PyResult<Self> {
+        plan(device, |device| Launches::unique(device, x.0, &x.1))
+    }
+
+    #[staticmethod]
+    #[pyo3(signature = (device, *arrays))]
+    fn unique_by_key(device: &Bound<'_, Device>, arrays: Vec<Layout>) -> PyResult<Self> {
+        let layouts: Vec<_> = arrays.iter().map(|Layout(dtype, shape)| (*dtype, &shape[..])).collect();
+        plan(device, |device| Launches::unique_by_key(device, &layouts))
+    }
+
+    fn run(&self, py: Python<'_>, inputs: Vec<View>) -> PyResult<Vec<Buffer>> {
+        let inputs = inputs.iter().map(|view| view.tensor(self.0.borrow_owner())).collect::<PyResult<Vec<_>>>()?;
+        let results = py.detach(|| self.0.borrow_dependent().run(&inputs.iter().collect::<Vec<_>>()));
+        Ok(results.map_err(operator_error)?.into_iter().map(Buffer).collect())
+    }
+}

@@ -1,0 +1,190 @@
+"""The operators on NumPy arrays, against Paddle and NumPy."""
+
+import doctest
+import gc
+import inspect
+import sys
+import threading
+import tracemalloc
+
+import asc_ops
+import ml_dtypes
+import numpy as np
+import paddle
+import pytest
+from numpy.testing import assert_array_equal
+
+DTYPES = ["float16", "bfloat16", "float32", "float64", "int16", "int32", "int64", "uint8"]
+
+
+def awkward(dtype, shape):
+    """Any bits, with many ties, and the values at the ends of the order."""
+    rng, dtype = np.random.default_rng(0), np.dtype(dtype)
+    pool = rng.integers(0, 256, (np.prod(shape, dtype=int) // 2 + 1) * dtype.itemsize, dtype=np.uint8).view(dtype)
+    if dtype.kind in "iu":
+        ends = [np.iinfo(dtype).min, np.iinfo(dtype).max, 0, 1]
+    else:
+        ends = [np.nan, -np.nan, np.inf, -np.inf, 0.0, -0.0, ml_dtypes.finfo(dtype).smallest_subnormal]
+    return np.where(rng.random(shape) < 0.2, rng.choice(np.array(ends, dtype), shape), rng.choice(pool, shape))
+
+
+def to_paddle(x):
+    # Paddle takes uint16 for the bits of bfloat16.
+    tensor = paddle.to_tensor(x.view(np.uint16) if x.dtype.name == "bfloat16" else x)
+    assert str(tensor.dtype) == f"paddle.{x.dtype.name}"
+    return tensor
+
+
+def assert_same_bits(actual, expected):
+    assert (actual.dtype, actual.shape, actual.tobytes()) == (expected.dtype, expected.shape, expected.tobytes())
+
+
+@pytest.mark.parametrize("descending", [False, True])
+@pytest.mark.parametrize(("shape", "axis"), [((50, 33), -1), ((2, 20001), 1), ((7, 300, 5), 1), ((600, 3), 0)])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_argsort_and_sort_match_paddle(dtype, shape, axis, descending):
+    x = awkward(dtype, shape)
+    expected = paddle.argsort(to_paddle(x), axis=axis, descending=descending, stable=True).numpy()
+    assert_same_bits(asc_ops.argsort(x, axis=axis, descending=descending, stable=True), expected)
+    assert_same_bits(asc_ops.sort(x, axis, descending), np.take_along_axis(x, expected, axis))
+
+
+@pytest.mark.parametrize("options", [{}, {"axis": 0}, {"largest": False, "sorted": False}])
+def test_topk_has_paddles_values_and_the_lower_indices(options):
+    x = np.random.default_rng(0).integers(0, 20, (40, 500)).astype(np.float32)
+    values, indices = asc_ops.topk(x, 9, **options)
+    assert_same_bits(values, paddle.topk(to_paddle(x), 9, **options | {"sorted": True})[0].numpy())
+    axis = options.get("axis", -1)
+    order = np.argsort(-x if options.get("largest", True) else x, axis, kind="stable")
+    assert_same_bits(indices, order.take(range(9), axis))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "int32"])
+@pytest.mark.parametrize(
+    "wanted", [(True, True, True), (False, True, False), (True, False, False), (False, False, True)]
+)
+def test_unique_matches_paddle(wanted, dtype):
+    x = np.random.default_rng(0).integers(-300, 300, (30, 200))
+    expected = paddle.unique(to_paddle(x), *wanted, dtype=dtype)
+    for ours, theirs in zip(asc_ops.unique(x, *wanted, dtype=getattr(np, dtype)), expected, strict=True):
+        assert_same_bits(ours, theirs.numpy())
+
+
+def test_unique_takes_all_nans_for_one_value():
+    x = np.array([np.nan, 2, -np.nan, -0.0, 0, 2], np.float32)
+    assert_same_bits(asc_ops.unique(x, axis=-1), np.array([-0.0, 2, np.nan], np.float32))
+    assert_array_equal(asc_ops.unique(x, return_index=True)[1], [3, 1, 0])
+
+
+def test_unique_by_key_carries_values_of_any_type():
+    keys, flags = np.array([7, 7, 4, 4, 4, 7], np.int16), np.array([True, False, False, True, True, True])
+    kept, (halves, bools), count = asc_ops.unique_by_key(keys, np.arange(6).astype("bfloat16"), flags)
+    assert (kept.tolist(), bools.tolist(), count.shape, count) == ([7, 4, 7], [True, False, True], (), 3)
+    assert_same_bits(halves, np.array([0, 2, 5], "bfloat16"))
+    whole = asc_ops.unique_by_key(keys, trim=False)
+    assert (whole.keys.shape, whole.keys[:3].tolist(), whole.values, whole.num_runs) == ((6,), [7, 4, 7], (), 3)
+
+
+@pytest.mark.parametrize("name", ["argsort", "sort", "topk", "unique"])
+def test_arguments_are_paddles(name):
+    def positional(module):
+        parameters = inspect.signature(getattr(module, name)).parameters.values()
+        return [(each.name, each.default) for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
+
+    assert positional(asc_ops) == positional(paddle)
+
+
+ARRANGEMENTS = {
+    "transposed": lambda x: x.T,
+    "strided": lambda x: x[::-2, 1::3],
+    "broadcast": lambda x: np.broadcast_to(x[0], (3, 20)),
+    "big-endian": lambda x: x.astype(">f4"),
+    "misaligned": lambda x: np.frombuffer(b"\0" + x.tobytes(), np.float32, offset=1),
+    "read-only": lambda x: np.frombuffer(x.tobytes(), np.float32),
+    "list": lambda x: x.tolist(),
+    "no rows": lambda x: x[:0],
+    "no columns": lambda x: x[:, :0],
+}
+
+
+@pytest.mark.parametrize("arrangement", ARRANGEMENTS)
+def test_any_array_is_taken(arrangement):
+    x = ARRANGEMENTS[arrangement](np.random.default_rng(0).random((9, 20), np.float32))
+    assert_same_bits(asc_ops.argsort(x), np.argsort(x, kind="stable"))
+    assert_array_equal(asc_ops.sort(x), np.sort(x))
+    assert_array_equal(asc_ops.unique(x), np.unique(x))
+
+
+def test_the_manuals_examples():
+    failed, attempted = doctest.testfile("../../../docs/python.md")
+    assert failed == 0 and attempted > 0
+
+
+def test_a_number_stays_one():
+    assert_same_bits(asc_ops.argsort(np.float32(5)), np.array(0))
+    assert_same_bits(asc_ops.topk(np.array(5.0), 1).values, np.array(5.0))
+
+
+X = np.zeros((2, 3), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("call", "exception", "words"),
+    [
+        (lambda: asc_ops.argsort(X, axis=2), ValueError, "axis 2 is out of range"),
+        (lambda: asc_ops.argsort(X, axis=1.0), TypeError, "integer"),
+        (lambda: asc_ops.sort(X.astype(np.int8)), TypeError, "int8 is not supported; use float16"),
+        (lambda: asc_ops.sort(X.astype(complex)), TypeError, "complex128 is not supported"),
+        (lambda: asc_ops.unique_by_key(X, X.astype(object)), TypeError, "object is not supported"),
+        (lambda: asc_ops.topk(X, -1), ValueError, "k must be at least 1"),
+        (lambda: asc_ops.topk(X, 4), ValueError, "length of 3"),
+        (lambda: asc_ops.unique(X, dtype="float32"), TypeError, "int32 or int64"),
+        (lambda: asc_ops.unique(X, axis=-3), ValueError, "out of range"),
+        (lambda: asc_ops.unique(X, axis=0), NotImplementedError, "slices"),
+        (lambda: asc_ops.unique_by_key(X, X[0]), ValueError, "6 keys"),
+        (lambda: asc_ops.set_num_threads(0), ValueError, "at least 1"),
+    ],
+)
+def test_mistakes_raise_the_usual_exceptions(call, exception, words):
+    with pytest.raises(exception, match=words):
+        call()
+
+
+def test_a_result_is_writable_and_outlives_later_calls():
+    x = np.arange(1 << 18, dtype=np.float32).reshape(-1, 256)
+    row = asc_ops.argsort(x)[5]
+    gc.collect()
+    asc_ops.argsort(-x)
+    row += 1
+    assert_array_equal(row, np.arange(1, 257))
+
+
+def test_a_repeated_call_plans_nothing_and_copies_nothing():
+    x = np.zeros((1001, 256), np.float32)
+    asc_ops.argsort(x)
+    plans = asc_ops._operators._plan.cache_info().misses
+    tracemalloc.start()
+    asc_ops.argsort(x)
+    _, numpys_peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert asc_ops._operators._plan.cache_info().misses == plans
+    assert numpys_peak < x.nbytes / 10
+
+
+def test_other_threads_run_during_a_call():
+    x, results, has_run = np.random.default_rng(0).random(1 << 16, np.float32), [], False
+    asc_ops.argsort(x)
+
+    def work():
+        while not has_run and len(results) < 1000:
+            results.append(asc_ops.argsort(x))
+
+    # With this, the worker keeps the GIL until it gives it up or ends.
+    worker, interval = threading.Thread(target=work), sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    worker.start()
+    has_run = True
+    sys.setswitchinterval(interval)
+    worker.join()
+    assert len(results) < 1000
+    assert_array_equal(results[0], np.argsort(x, kind="stable"))
