@@ -63,6 +63,21 @@ impl Plan {
         plan(device, |device| Launches::unique_by_key(device, &layouts))
     }
 
+    #[staticmethod]
+    fn top_k_top_p(
+        device: &Bound<'_, Device>,
+        logits: Layout,
+        ks: Option<Layout>,
+        ps: Option<Layout>,
+    ) -> PyResult<Self> {
+        plan(device, |device| Launches::top_k_top_p(device, logits.0, &logits.1, ks.map(|ks| ks.0), ps.is_some()))
+    }
+
+    #[staticmethod]
+    fn route(device: &Bound<'_, Device>, ids: Layout, start: i32, end: i32) -> PyResult<Self> {
+        plan(device, |device| Launches::route(device, ids.0, &ids.1, start..end))
+    }
+
     fn run(&self, py: Python<'_>, inputs: Vec<View>) -> PyResult<Vec<Buffer>> {
         let inputs = inputs.iter().map(|view| view.tensor(self.0.borrow_owner())).collect::<PyResult<Vec<_>>>()?;
         let results = py.detach(|| self.0.borrow_dependent().run(&inputs.iter().collect::<Vec<_>>()));

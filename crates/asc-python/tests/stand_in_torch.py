@@ -121,8 +121,8 @@ class Torch:
         tensor = Tensor(self, 0, dtype, tuple(shape), device)
         return dataclasses.replace(tensor, address=self.make("aclrtMalloc", tensor.nbytes, 0) if tensor.nbytes else 0)
 
-    def zeros(self, shape, dtype, device):
-        return self.tensor(np.zeros(shape, dtype.name))
+    def full(self, shape, fill, dtype, device):
+        return self.tensor(np.full(shape, fill, dtype.name))
 
     def tensor(self, array, **properties):
         tensor = dataclasses.replace(self.empty(array.shape, Dtype(array.dtype.name), self._where), **properties)

@@ -85,6 +85,35 @@ def test_unique_by_key_carries_values_of_any_type():
     assert (whole.keys.shape, whole.keys[:3].tolist(), whole.values, whole.num_runs) == ((6,), [7, 4, 7], (), 3)
 
 
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16", "float32"])
+@pytest.mark.parametrize(
+    ("options", "kept"),
+    [
+        ({}, [4, 4]),
+        ({"k": 3}, [3, 3]),
+        ({"p": 0.6}, [2, 2]),
+        ({"k": np.array([2, 0], np.int32), "p": 0.6}, [1, 2]),
+        ({"k": np.int64(3), "p": np.array([1, 0.1], np.float32)}, [3, 1]),
+    ],
+)
+def test_top_k_top_p_keeps_the_likeliest(dtype, options, kept):
+    logits, ranks = np.log([[0.25, 0.5, 0.1, 0.15]] * 2).astype(dtype), np.array([1, 0, 3, 2])
+    expected = np.where(ranks < np.array(kept)[:, None], logits, np.array(-np.inf, dtype))
+    assert_same_bits(asc_ops.top_k_top_p(logits, **options), expected)
+
+
+@pytest.mark.parametrize(("dtype", "experts"), [("int32", 64), ("int64", range(8, 24))])
+def test_route_groups_slots_by_expert(dtype, experts):
+    ids = np.random.default_rng(0).integers(-1, 64, (8, 900)).astype(dtype).T
+    order, inverse, counts = asc_ops.route(ids, experts)
+    groups = [np.flatnonzero(ids == expert) for expert in (range(experts) if experts == 64 else experts)]
+    kept, places = np.concatenate(groups), np.full(ids.size, -1)
+    places[kept] = range(len(kept))
+    assert_same_bits(order, np.pad(kept, (0, ids.size - len(kept)), constant_values=-1))
+    assert_same_bits(inverse, places.reshape(ids.shape))
+    assert counts.tolist() == [len(group) for group in groups]
+
+
 @pytest.mark.parametrize("name", ["argsort", "sort", "topk", "unique"])
 def test_arguments_are_paddles(name):
     def positional(module):
@@ -142,6 +171,13 @@ X = np.zeros((2, 3), np.float32)
         (lambda: asc_ops.unique(X, axis=-3), ValueError, "out of range"),
         (lambda: asc_ops.unique(X, axis=0), NotImplementedError, "slices"),
         (lambda: asc_ops.unique_by_key(X, X[0]), ValueError, "6 keys"),
+        (lambda: asc_ops.argsort(None), TypeError, "None"),
+        (lambda: asc_ops.top_k_top_p(X, k=1.5), TypeError, "integer"),
+        (lambda: asc_ops.top_k_top_p(X, p=[0.5, 0.5]), TypeError, "p must be float32, not float64"),
+        (lambda: asc_ops.top_k_top_p(X, k=[1, 2, 3]), ValueError, r"k must have the shape \(2,\)"),
+        (lambda: asc_ops.route(X, 4), TypeError, "int32 or int64"),
+        (lambda: asc_ops.route([1], 0), ValueError, "not empty"),
+        (lambda: asc_ops.route([1], range(0, 8, 2)), ValueError, "consecutive"),
         (lambda: asc_ops.set_num_threads(0), ValueError, "at least 1"),
     ],
 )

@@ -79,6 +79,16 @@ def test_the_count_is_read_only_to_trim(cann, torch):
     assert found[1].dtype == torch.int32
 
 
+def test_sampling_and_routing_never_wait(cann, torch):
+    logits, ks, ids = map(torch.tensor, (X, np.array([1, 2, 3]), np.array([2, 0, 9, 2], np.int32)))
+    (filtered, routing), calls = calls_during(
+        cann, lambda: (asc_ops.top_k_top_p(logits, ks, 1.0), asc_ops.route(ids, 3))
+    )
+    assert not any(call.startswith(("aclrtSynchronize", "aclrtMemcpy down")) for call in calls)
+    assert_array_equal(filtered.numpy(), np.where(np.argsort(np.argsort(-X)) < [[1], [2], [3]], X, -np.inf))
+    assert [each.numpy().tolist() for each in routing] == [[1, 0, 3, -1], [1, 0, -1, 2], [1, 0, 2]]
+
+
 def test_an_authors_kernel_runs_on_the_card(built, torch):
     bump, numbers = asc_ops.load_kernel(built / "bump.kernel"), np.arange(1, 4, dtype=np.int32)
     x, old = bump(torch.tensor(numbers), by=-10, most=2)

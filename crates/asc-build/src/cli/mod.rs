@@ -8,6 +8,7 @@ use asc_ir::{Chip, Dtype};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub use self::operator::*;
+use crate::commands::KEY_DTYPES;
 
 /// Builds, runs and reviews kernels for Ascend NPUs.
 #[derive(Parser)]
@@ -180,8 +181,9 @@ pub struct SelftestArgs {
     pub dtype: Vec<Dtype>,
 }
 
-fn dtype(name: &str) -> Result<Dtype, &'static str> {
-    asc_runtime::parse_dtype(name).ok_or("expected a name such as float32")
+fn dtype(name: &str) -> Result<Dtype, String> {
+    let known = || format!("the operators take {}", KEY_DTYPES.map(asc_runtime::dtype_name).join(", "));
+    asc_runtime::parse_dtype(name).filter(|dtype| KEY_DTYPES.contains(dtype)).ok_or_else(known)
 }
 
 #[derive(Args)]

@@ -16,5 +16,5 @@ pub use self::doctor::doctor;
 pub use self::new::new;
 pub use self::op::op;
 pub use self::run::run;
-pub use self::selftest::selftest;
+pub use self::selftest::{KEY_DTYPES, selftest};
 pub use self::snapshot::snapshot;

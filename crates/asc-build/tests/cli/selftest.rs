@@ -37,11 +37,12 @@ fn a_card_that_only_uses_its_freedom_passes() {
 #[test]
 fn a_failure_is_reported_and_the_rest_goes_on() {
     let folder = Folder::empty();
-    let mut command = folder.on_card("selftest --device npu --dtype float32 --report out/card.md");
+    let mut command = folder.on_card("selftest --device npu --dtype float32 --report card.md");
     ends_with(1, command.env("STAND_IN_FAIL_CALL", "60")).mentions("1 of the checks failed");
-    let text = folder.read("out/card.md");
+    let text = folder.read("card.md");
     assert!(text.contains("injected failure | Failed |") && text.contains("## Unknowns"), "{text}");
     ends_with(2, &mut folder.on_card("selftest --device sim")).mentions("needs `--device npu`");
+    folder.fails(2, "selftest --dtype int8", "the operators take float16");
 }
 
 #[test]
@@ -49,4 +50,5 @@ fn a_failure_is_reported_and_the_rest_goes_on() {
 fn every_operator_agrees_for_every_dtype() {
     let report = ends_with(0, &mut Folder::empty().on_card("selftest --device npu --json")).json();
     assert_eq!(row(&report, "unique, uint8")["verdict"], "agrees");
+    assert_eq!(row(&report, "route, int64")["verdict"], "agrees");
 }

@@ -205,7 +205,8 @@ impl LauncherWriter<'_> {
         text.open("");
         text.line("// A launch returns nothing. Its failure shows as the thread's last error, which reading clears.");
         text.line("aclrtGetLastError(ACL_RT_THREAD_LEVEL);");
-        text.line(&format!("{symbol}<<<{blocks}, nullptr, {stream}>>>({arguments});"));
+        text.line(&format!("{symbol}<<<{blocks}, nullptr, {stream}>>>("));
+        text.line(&format!("    {arguments});"));
         text.line("return aclrtGetLastError(ACL_RT_THREAD_LEVEL);");
         text.close("}");
     }

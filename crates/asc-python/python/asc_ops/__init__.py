@@ -1,4 +1,4 @@
-"""Exact, stable sort, top-k and unique for Ascend NPUs.
+"""Exact, stable sort, top-k, unique, sampling and routing for Ascend NPUs.
 
 A `torch_npu` tensor is worked on where it is, on the current stream. Anything else is taken as a NumPy array, and runs
 on the simulator.
@@ -6,16 +6,19 @@ on the simulator.
 
 from ._arrays import set_num_threads
 from ._kernel import Kernel, load_kernel
-from ._operators import TopK, UniqueByKey, argsort, sort, topk, unique, unique_by_key
+from ._operators import Routing, TopK, UniqueByKey, argsort, route, sort, top_k_top_p, topk, unique, unique_by_key
 
 __all__ = [
     "Kernel",
+    "Routing",
     "TopK",
     "UniqueByKey",
     "argsort",
     "load_kernel",
+    "route",
     "set_num_threads",
     "sort",
+    "top_k_top_p",
     "topk",
     "unique",
     "unique_by_key",

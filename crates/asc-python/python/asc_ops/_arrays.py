@@ -32,7 +32,7 @@ class Place(Protocol):
     def view(self, array: Array) -> tuple[Layout, int]:
         """The layout and the address of a dense array."""
 
-    def new(self, dtype: str, shape: Sequence[int], zeroed: bool) -> Array: ...
+    def new(self, dtype: str, shape: Sequence[int], fill: float | None = None) -> Array: ...
 
     def adopt(self, buffer: Buffer) -> Array: ...
 
@@ -55,8 +55,8 @@ class Host:
     def view(self, array: Array) -> tuple[Layout, int]:
         return (array.dtype.name, array.shape), array.ctypes.data
 
-    def new(self, dtype: str, shape: Sequence[int], zeroed: bool) -> Array:
-        return (np.zeros if zeroed else np.empty)(shape, self._dtype(dtype))
+    def new(self, dtype: str, shape: Sequence[int], fill: float | None = None) -> Array:
+        return np.empty(shape, self._dtype(dtype)) if fill is None else np.full(shape, fill, self._dtype(dtype))
 
     def adopt(self, buffer: Buffer) -> Array:
         return np.asarray(buffer).view(self._dtype(buffer.dtype)).reshape(buffer.shape)
@@ -97,7 +97,7 @@ class Npu:
 
     def _allocate(self, size: int) -> tuple[int, object]:
         # Whole blocks, so that it can be viewed as any dtype.
-        block = self.new("uint8", [size // 32 * 32 + 32], zeroed=False)
+        block = self.new("uint8", [size // 32 * 32 + 32])
         return block.data_ptr(), block
 
     def device(self, sanitize: bool = False, hostile: int | None = None) -> Device:
@@ -113,9 +113,9 @@ class Npu:
     def view(self, array: Array) -> tuple[Layout, int]:
         return (str(array.dtype).removeprefix("torch."), tuple(array.shape)), array.data_ptr()
 
-    def new(self, dtype: str, shape: Sequence[int], zeroed: bool) -> Array:
-        make = self._torch.zeros if zeroed else self._torch.empty
-        return make(shape, dtype=getattr(self._torch, dtype), device=self._where)
+    def new(self, dtype: str, shape: Sequence[int], fill: float | None = None) -> Array:
+        options = {"dtype": getattr(self._torch, dtype), "device": self._where}
+        return self._torch.empty(shape, **options) if fill is None else self._torch.full(shape, fill, **options)
 
     def adopt(self, buffer: Buffer) -> Array:
         return buffer.owner.view(getattr(self._torch, buffer.dtype))[: math.prod(buffer.shape)].reshape(buffer.shape)

@@ -51,7 +51,7 @@ class Kernel:
         )
         for (name, role, dtype), shape in zip(self._params, shapes, strict=True):
             if role in _OUTPUTS and name not in tensors:
-                tensors[name] = place.new(dtype, shape, zeroed=role == "PartialOutput")
+                tensors[name] = place.new(dtype, shape, 0 if role == "PartialOutput" else None)
         self._native.run(device, scalars, [place.view(tensors[name]) for name in self._tensors])
         written = tuple(tensors[name] for name, role, _ in self._params if role in (*_OUTPUTS, "InOut"))
         return written[0] if len(written) == 1 else written

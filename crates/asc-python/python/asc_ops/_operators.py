@@ -1,11 +1,12 @@
 """The built-in operators. Where Paddle has one, its arguments are those here; `name` is taken and ignored."""
 
 import functools
+import numbers
 import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
-from ._arrays import Array, place_of
+from ._arrays import Array, Place, place_of
 from ._native import Plan
 
 
@@ -21,17 +22,37 @@ class UniqueByKey(NamedTuple):
     """A 0-D int64 array."""
 
 
+class Routing(NamedTuple):
+    """All are int64. A slot is a position among the flattened ids."""
+
+    order: Array
+    """The slots by expert, and within an expert in their input order. Then -1 for each slot that is dropped."""
+    inverse: Array
+    """For each slot, its place in `order`, or -1 if it is dropped."""
+    counts: Array
+    """How many slots each expert has."""
+
+
 @functools.lru_cache(maxsize=1024)
 def _plan(make: Callable[..., Plan], *arguments: Hashable) -> Plan:
     return make(*arguments)
 
 
 def _run(make: Callable[..., Plan], arrays: Sequence[Array], *options: Hashable) -> list[Array]:
-    place = place_of(arrays)
-    dense = [place.dense(array) for array in arrays]
-    views = [place.view(array) for array in dense]
-    plan = _plan(make, place.device(), *(layout for layout, _ in views), *options)
-    return [place.adopt(buffer) for buffer in plan.run(views)]
+    """An input that is `None` is left out of the plan."""
+    place = place_of(array for array in arrays if array is not None)
+    dense = [None if array is None else place.dense(array) for array in arrays]
+    views = [None if array is None else place.view(array) for array in dense]
+    plan = _plan(make, place.device(), *(view and view[0] for view in views), *options)
+    return [place.adopt(buffer) for buffer in plan.run([view for view in views if view])]
+
+
+def _typed(place: Place, name: str, array: Array, *dtypes: str) -> Array:
+    array = place.dense(array)
+    (dtype, _), _ = place.view(array)
+    if dtype not in dtypes:
+        raise TypeError(f"{name} must be {' or '.join(dtypes)}, not {dtype}")
+    return array
 
 
 def argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None) -> Array:
@@ -104,3 +125,39 @@ def unique(
     if index_type == "int32":
         extras = [place.to_int32(extra) for extra in extras]
     return (values[:end], *extras) if extras else values[:end]
+
+
+def top_k_top_p(logits: Array, k: int | Array | None = None, p: float | Array | None = None) -> Array:
+    """The logits, with minus infinity for those that top-k and then top-p drop from each row of the last axis.
+
+    `k` and `p` are each a number, or an array with an element for each row, which the host never reads: int32 or
+    int64, and float32. Top-k keeps all that tie with the kth largest, and a k below 1 keeps all. Top-p keeps at
+    least one.
+    """
+    place = place_of(given for given in (logits, k, p) if not isinstance(given, numbers.Real | None))
+    logits = _typed(place, "logits", logits, "float16", "bfloat16", "float32")
+    rows = tuple(logits.shape[:-1])
+
+    def per_row(name: str, given: Any, convert: Callable[[Any], float], *dtypes: str) -> Array:
+        if given is None or isinstance(given, numbers.Real):
+            return None if given is None else place.new(dtypes[0], rows, convert(given))
+        given = _typed(place, name, given, *dtypes)
+        if tuple(given.shape) != rows:
+            raise ValueError(f"{name} must have the shape {rows}, not {tuple(given.shape)}")
+        return given
+
+    ks, ps = per_row("k", k, operator.index, "int64", "int32"), per_row("p", p, float, "float32")
+    [filtered] = _run(Plan.top_k_top_p, [logits, ks, ps])
+    return filtered
+
+
+def route(expert_ids: Array, experts: int | range) -> Routing:
+    """Groups the slots of a mixture of experts by their int32 or int64 ids.
+
+    `experts` is their number, or the range that this rank has. Slots with any other id are dropped.
+    """
+    experts = experts if isinstance(experts, range) else range(experts)
+    if experts.step != 1:
+        raise ValueError(f"the experts must be consecutive, but are {experts}")
+    ids = _typed(place_of([expert_ids]), "expert_ids", expert_ids, "int32", "int64")
+    return Routing(*_run(Plan.route, [ids], experts.start, experts.stop))

@@ -8,6 +8,7 @@ mod timings;
 use asc_runtime::Device;
 use asc_test::Staging;
 
+pub use self::operators::KEY_DTYPES;
 use self::report::{Report, Row, Section, Verdict};
 use crate::cli::{DeviceKind, SelftestArgs};
 use crate::failure::{Failure, Result};
@@ -27,7 +28,7 @@ pub fn selftest(args: &SelftestArgs, console: Console) -> Result {
         let mut staging = Staging::default();
         staging.add_bytes(&args.report, report.to_string().as_bytes()).and_then(|()| staging.commit())
     };
-    let dtypes = if args.dtype.is_empty() { &operators::DTYPES[..] } else { &args.dtype };
+    let dtypes = if args.dtype.is_empty() { &KEY_DTYPES[..] } else { &args.dtype };
     add("Operators", operators::EXPLANATION, &mut operators::compare(&card, &simulator(), dtypes))?;
     add("Timings", timings::EXPLANATION, &mut timings::measure(&card, &simulator().sanitize(false).profile()))?;
     add("Unknowns", probes::EXPLANATION, &mut probes::probe(&card, &simulator().sanitize(false)))?;

@@ -2,39 +2,46 @@
 
 use asc_ops::Order::{Ascending, Descending};
 use asc_ops::{Error, Sorted};
+use asc_runtime::Dtype::{BF16, F16, F32, F64, I16, I32, I64, U8};
 use asc_runtime::{Device, Dtype, Scalar, Tensor, dtype_name};
 
 use super::report::{Row, Verdict};
 
 pub const EXPLANATION: &str = "Each runs on short and on long rows, of ordinary numbers and of awkward ones: ties, both \
-    zeros, NaNs, infinities, subnormals and extremes. The results must have the same bits.";
+    zeros, NaNs, infinities, subnormals and extremes. The results must have the same bits. In `top_k_top_p` alone, a \
+    difference at the threshold may come from the last bits of `Exp`.";
 
-pub const DTYPES: [Dtype; 8] = {
-    use Dtype::*;
-    [F16, BF16, F32, F64, I16, I32, I64, U8]
-};
+pub const KEY_DTYPES: [Dtype; 8] = [F16, BF16, F32, F64, I16, I32, I64, U8];
 
 /// Several rows share a tile, and a row takes several tiles.
 const SHAPES: [[usize; 2]; 2] = [[70, 37], [3, 9001]];
 
 type Operator = fn(&Device, &Tensor) -> Result<Vec<Tensor>, Error>;
 
-const OPERATORS: [(&str, Operator); 7] = [
-    ("argsort", |device, x| Ok(vec![asc_ops::argsort(device, x, -1, Ascending)?])),
-    ("sort along axis 0", |device, x| asc_ops::sort(device, x, 0, Descending).map(both)),
-    ("topk", |device, x| asc_ops::topk(device, x, 20, -1, Descending).map(both)),
-    ("topk_by_row", |device, x| asc_ops::topk_by_row(device, x, &row_ks(x), 30, Ascending).map(both)),
-    ("unique", |device, x| {
+/// Each with the dtypes that it takes.
+const OPERATORS: [(&str, &[Dtype], Operator); 9] = [
+    ("argsort", &KEY_DTYPES, |device, x| Ok(vec![asc_ops::argsort(device, x, -1, Ascending)?])),
+    ("sort along axis 0", &KEY_DTYPES, |device, x| asc_ops::sort(device, x, 0, Descending).map(both)),
+    ("topk", &KEY_DTYPES, |device, x| asc_ops::topk(device, x, 20, -1, Descending).map(both)),
+    ("topk_by_row", &KEY_DTYPES, |device, x| asc_ops::topk_by_row(device, x, &row_ks(x), 30, Ascending).map(both)),
+    ("unique", &KEY_DTYPES, |device, x| {
         let found = asc_ops::unique(device, x)?.trimmed();
         Ok(vec![found.values, found.inverse, found.counts])
     }),
-    ("unique_by_key", |device, x| {
+    ("unique_by_key", &KEY_DTYPES, |device, x| {
         let kept = asc_ops::unique_by_key(device, x, &[x])?.trimmed();
         Ok([vec![kept.keys], kept.values].concat())
     }),
-    ("unique_by_key_in_place", |device, x| {
+    ("unique_by_key_in_place", &KEY_DTYPES, |device, x| {
         let mut keys = x.clone();
         Ok(vec![asc_ops::unique_by_key_in_place(device, &mut keys, &mut [])?, keys])
+    }),
+    ("top_k_top_p", &[F16, BF16, F32], |device, x| {
+        let (ks, ps) = (row_ks(x), Tensor::vector(&vec![0.9f32; x.shape()[0]]));
+        [Some(&ks), None].into_iter().map(|ks| asc_ops::top_k_top_p(device, x, ks, Some(&ps))).collect()
+    }),
+    ("route", &[I32, I64], |device, x| {
+        asc_ops::route(device, x, 2..66).map(|routing| vec![routing.order, routing.inverse, routing.counts])
     }),
 ];
 
@@ -70,7 +77,7 @@ fn inputs(dtype: Dtype) -> Vec<Tensor> {
 pub fn compare(card: &Device, simulator: &Device, dtypes: &[Dtype]) -> impl Iterator<Item = Row> {
     dtypes.iter().flat_map(move |&dtype| {
         let inputs = inputs(dtype);
-        OPERATORS.into_iter().map(move |(name, operator)| {
+        OPERATORS.into_iter().filter(move |(_, taken, _)| taken.contains(&dtype)).map(move |(name, _, operator)| {
             let run = |device| inputs.iter().map(|x| operator(device, x)).collect::<Result<Vec<_>, _>>();
             Row::of(format!("{name}, {}", dtype_name(dtype)), (run(simulator), run(card)), judge)
         })
