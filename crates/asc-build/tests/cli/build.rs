@@ -82,5 +82,5 @@ fn the_dependency_and_the_library_may_be_renamed() {
     folder.edit("Cargo.toml", "asc-kernel = {", "ascend = { package = \"asc-kernel\",");
     folder.edit("Cargo.toml", "[dependencies]", "[lib]\nname = \"other_name\"\n\n[dependencies]");
     folder.edit("src/lib.rs", "asc_kernel", "ascend");
-    folder.ok("snapshot --check").mentions("2 snapshots");
+    folder.ok("snapshot --check").mentions("3 snapshots");
 }

@@ -73,6 +73,19 @@ fn an_object_does_not_outlive_its_source() {
 }
 
 #[test]
+fn another_release_of_cann_does_not_take_the_cached_object() {
+    let (folder, cann) = (Folder::with_crate("released"), install(&["ccec", "ld.lld"]));
+    let build_that_must_be_cached =
+        |status| ends_with(status, build(&folder, &cann, "--emit obj").env("REFUSE", "top_scores"));
+    ends_with(0, &mut build(&folder, &cann, "--emit obj"));
+    build_that_must_be_cached(0).mentions("the stand-in warns");
+    cann.write(&format!("{}-linux/ascend_toolkit_install.info", std::env::consts::ARCH), "arch=any\nversion=9.1.0\n");
+    build_that_must_be_cached(1).mentions("the stand-in refuses");
+    let found = ends_with(0, folder.command("doctor --json").env("ASCEND_HOME_PATH", &cann.path)).json();
+    assert!(found["cann"].as_str().unwrap().starts_with("9.1.0 at "), "{found}");
+}
+
+#[test]
 fn an_incomplete_install_is_named() {
     let folder = Folder::with_crate("incomplete");
     folder.add_source(ONE);
