@@ -380,3 +380,65 @@ fn sixteen_bit_prefix_sums_and_logarithms() {
         }
     }
 }
+
+#[test]
+fn any_and_all_see_a_single_lane() {
+    #[kernel(blocks = 1)]
+    fn judge(#[shape(n)] x: Input<f32>, #[shape(2)] verdicts: Output<u32>, n: usize) {
+        let is_set = Tile::load(x, 4096) > 0.0;
+        (verdicts[0], verdicts[1]) = (is_set.any() as u32, is_set.all() as u32);
+    }
+    for device in devices() {
+        for (len, usual) in [32, 33, 64, 2048, 2080, 4096].into_iter().flat_map(|len| [(len, 0.0), (len, 1.0)]) {
+            for odd_one in [0, 31, len / 2, len - 1, len] {
+                let (x, mut verdicts) =
+                    (Vec::from_iter((0..len).map(|at| if at == odd_one { 1.0 - usual } else { usual })), [9; 2]);
+                device.launch(judge, (&x, &mut verdicts, len)).unwrap();
+                assert_eq!(verdicts, [x.contains(&1.0), !x.contains(&0.0)].map(u32::from), "{len} {usual} {odd_one}");
+            }
+        }
+    }
+}
+
+#[test]
+fn the_best_of_each_row_are_merged_whatever_its_number_of_groups() {
+    #[kernel(blocks = 1)]
+    fn best(
+        #[shape(rows, cols)] x: Input<f32>,
+        #[shape(rows, k)] order: Output<i32>,
+        rows: usize,
+        cols: usize,
+        k: usize,
+    ) {
+        let (scores, groups) = (Tile::load(x, 8160), Records::<f32>::new(8160).with_len(rows * cols));
+        sort32(groups.raw(), scores, scores.positions().reinterpret(), rows * cols / 32);
+        order.store(groups.merge_best(cols, k).payloads_below(8160));
+    }
+    let device = &devices()[0];
+    for cols in (32..=8160).step_by(32) {
+        let (rows, k) = ((8160 / cols).min(cols % 5 + 1), [4, 12, 16, 20, cols][cols / 32 % 7 % 5]);
+        let (x, mut order) = (numbers(cols, rows * cols, |rng| f32::from(rng.u8(1..))), vec![0; rows * k]);
+        device.launch(best, (&x, &mut order, rows, cols, k)).unwrap();
+        let in_row = |row: usize| {
+            descending(&x[row * cols..][..cols]).into_iter().take(k).map(move |col| col + (row * cols) as i32)
+        };
+        assert_same(&order, &Vec::from_iter((0..rows).flat_map(in_row)), &format!("{rows} rows of {cols}, k {k}"));
+    }
+}
+
+#[test]
+fn payloads_below_a_limit_are_exact_whatever_the_scores() {
+    #[kernel(blocks = 1)]
+    fn extract(#[shape(n, 2)] records: Input<i32>, #[shape(n)] payloads: Output<i32>, n: usize, limit: usize) {
+        payloads.store(Records::<f32>::from_raw(Tile::load(records, 2 * SHORT).reinterpret()).payloads_below(limit));
+    }
+    for (device, limit) in devices().iter().flat_map(|device| [2, 1 << 24, (1 << 24) + 2].map(|limit| (device, limit)))
+    {
+        let payloads = numbers(1, SHORT, |rng| [0, limit - 1, rng.i32(0..limit)][rng.usize(..3)]);
+        let records =
+            numbers(2, SHORT, integer).into_iter().zip(&payloads).flat_map(|(score, &payload)| [score, payload]);
+        let mut found = vec![0; SHORT];
+        device.launch(extract, (&Vec::from_iter(records), &mut found, SHORT, limit as usize)).unwrap();
+        assert_same(&found, &payloads, &format!("below {limit}"));
+    }
+}

@@ -172,7 +172,7 @@ impl<'a> Plan<'a> {
         let (k, descending) = (k.unwrap_or(cols), order == Order::Descending);
         let (cores, is_short) = (tiling::cores(device, rows * cols), cols <= tile_len(dtype.size()));
         let span = tiling::span(dtype, rows, cols, cores);
-        let is_worth_selecting = wants_values && k <= MOST_SELECTED && (!is_short || cols >= SHORTEST_SELECTED + 8 * k);
+        let is_worth_selecting = wants_values && k <= MOST_SELECTED && (!is_short || cols >= shortest_selected(k));
         let [values, indices] = match select_best(dtype) {
             Ok(kernel) if is_worth_selecting => {
                 let segments = tiling::segments(rows, cols, cores);
@@ -181,18 +181,20 @@ impl<'a> Plan<'a> {
             _ if is_short => {
                 self.launch(sort_short_rows(dtype)?, &[x], scalars![rows, cols, k, descending, wants_values])
             }
-            _ => self.launch(
-                sort_long_rows(dtype)?,
-                &[x],
-                scalars![rows, cols, k, span, cores, descending, wants_values],
-            ),
+            _ => {
+                let are_whole = tiling::are_whole(dtype, rows, cols, cores);
+                let scalars = scalars![rows, cols, k, span, are_whole, cores, descending, wants_values];
+                self.launch(sort_long_rows(dtype)?, &[x], scalars)
+            }
         }?;
         Ok([indices, values])
     }
 }
 
 /// Shorter rows are sorted faster, many at a time, than the best of each are selected.
-const SHORTEST_SELECTED: usize = 1024;
+fn shortest_selected(k: usize) -> usize {
+    if k <= 16 { 2048 } else { 1024 + 6 * k }
+}
 
 fn sort_short_rows(dtype: Dtype) -> Result<&'static Definition, Error> {
     by_dtype!(dtype;

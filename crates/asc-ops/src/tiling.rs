@@ -2,7 +2,7 @@
 
 use asc_runtime::{Device, Dtype};
 
-use crate::kernels::{MAX_BLOCKS, tile_len};
+use crate::kernels::{MAX_BLOCKS, tile_len, whole_row_len};
 
 /// What a piece costs beyond its elements.
 const PIECE_COST: usize = 2048;
@@ -27,6 +27,12 @@ pub(crate) fn span(dtype: Dtype, rows: usize, cols: usize, cores: usize) -> usiz
     let fewest = cols.div_ceil(tile_len(dtype.size()));
     let most = std::iter::successors(Some(4), |runs| Some(4 * runs)).find(|&runs| runs >= fewest).unwrap_or(fewest);
     cols.div_ceil(best_cut(rows, cols, cores, fewest..=most.min(fewest + cores), 5)).next_multiple_of(32)
+}
+
+/// Whether rows are better sorted each on one core at once, although the cores may not all get as many.
+pub(crate) fn are_whole(dtype: Dtype, rows: usize, cols: usize, cores: usize) -> bool {
+    let by_runs = rows * cols / cores * 5 / 4 + 2 * PIECE_COST;
+    cols <= whole_row_len(dtype.size()) && 2 * rows > cores && rows.div_ceil(cores) * cols <= by_runs
 }
 
 /// Into how many segments each row is cut for selecting.

@@ -5,6 +5,7 @@ mod cann;
 mod card;
 mod files;
 mod foreign;
+mod op;
 mod profile;
 mod run;
 mod selftest;

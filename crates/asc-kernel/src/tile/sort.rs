@@ -93,6 +93,11 @@ impl<T: Score, P: Payload> Records<T, P> {
         Self::from_parts(self.raw, len)
     }
 
+    /// `len` records from `start`, with room for `capacity` and no more.
+    pub fn part(self, start: usize, len: usize, capacity: usize) -> Self {
+        Self::from_parts(self.raw.slice(start * Self::WIDTH, capacity * Self::WIDTH), len)
+    }
+
     /// The records from `start` on. A merge reads from any record, but other instructions only from every fourth.
     pub fn skip(self, start: usize) -> Self {
         Self::from_parts(self.raw.skip(start * Self::WIDTH), self.len - start)
@@ -164,13 +169,42 @@ impl<T: Score, P: Payload> Records<T, P> {
     /// Sorts each row of `row_len` records, at most 8192, whose groups of 32 are sorted already, as `sort32` leaves
     /// them. If there are several rows, each holds whole groups. These records are overwritten.
     pub fn merge_groups(self, row_len: usize) -> Self {
-        self.merge_with_spare(row_len).0
+        self.merge_rows(Self::new(self.capacity()), row_len, 32).0
     }
 
-    /// Gives the merged records, and the other buffer that they have passed through.
-    fn merge_with_spare(self, row_len: usize) -> (Self, Self) {
-        let (mut runs, mut spare) = (self, Self::new(self.capacity()).with_len(self.len));
-        let (mut run, mut spared) = (32, 0);
+    /// [`Self::merge_groups`] for rows of whole groups, giving only the best `k` of each, which is a multiple of 4.
+    pub fn merge_best(self, row_len: usize, k: usize) -> Self {
+        let (mut runs, mut spare, mut run) = (self, Self::new(self.capacity()), 32);
+        if k <= 16 && row_len > 32 {
+            run = k.next_power_of_two();
+            (runs, spare) = (spare.copy_heads(runs, 32, run), runs);
+        }
+        let row_len = row_len / 32 * run;
+        (runs, spare) = runs.merge_rows(spare, row_len, run);
+        if k < row_len && runs.len > row_len {
+            runs = spare.copy_heads(runs, row_len, k);
+        } else if k < row_len {
+            runs = runs.with_len(k);
+        }
+        runs
+    }
+
+    /// The first `len` of each `pitch` records of `source`, back to back in this.
+    fn copy_heads(self, source: Self, pitch: usize, len: usize) -> Self {
+        let heads = DataCopyParams {
+            block_count: source.len / pitch,
+            block_len: len / 4,
+            src_gap: (pitch - len) / 4,
+            dst_gap: 0,
+        };
+        data_copy_rows_local(self.raw, source.raw, heads);
+        self.with_len(heads.block_count * len)
+    }
+
+    /// Merges the runs of each row, whose length is a power of two. Gives the result, and the other of the two buffers.
+    fn merge_rows(self, spare: Self, row_len: usize, first_run: usize) -> (Self, Self) {
+        let (mut runs, mut spare) = (self, spare.with_len(self.len));
+        let (mut run, mut spared) = (first_run, 0);
         while run < row_len && spared == 0 {
             // The last pass takes four runs whatever their lengths, so the one before merges no more than it must.
             if run >= SHORTEST_SPARED && row_len > 4 * run {
@@ -178,11 +212,16 @@ impl<T: Score, P: Payload> Records<T, P> {
             }
             // Where rows hold whole sets of four runs, one instruction serves them all.
             let together = if spared == 0 && row_len & (4 * run - 1) == 0 { self.len } else { row_len };
+            if spared > 0 {
+                let (block_count, gap) = (self.len / row_len, (row_len - spared) / 4);
+                data_copy_rows_local(
+                    spare.raw,
+                    runs.raw,
+                    DataCopyParams { block_count, block_len: spared / 4, src_gap: gap, dst_gap: gap },
+                );
+            }
             for start in (0..self.len).step_by(together) {
                 let (from, to) = (runs.skip(start).with_len(together), spare.skip(start));
-                if spared > 0 {
-                    data_copy_local(to.raw, from.raw, spared * Self::WIDTH);
-                }
                 to.skip(spared).merge_runs(from.skip(spared), run);
             }
             (runs, spare) = (spare, runs);
@@ -289,7 +328,7 @@ pub fn sort_descending<T: Score, P: Payload>(scores: Tile<T>, payloads: Tile<P>)
     let capacity = scores.capacity().next_multiple_of(32);
     let groups = Records::<T, P>::new(capacity).with_len(scores.len());
     sort_groups(groups, scores, payloads.reinterpret());
-    let (mut runs, spare) = groups.merge_with_spare(scores.len().min(MAX_RUN));
+    let (mut runs, spare) = groups.merge_rows(Records::new(capacity), scores.len().min(MAX_RUN), 32);
     if capacity > MAX_RUN && scores.len() > MAX_RUN {
         spare.merge_pair(runs.with_len(MAX_RUN), runs.skip(MAX_RUN));
         runs = spare;

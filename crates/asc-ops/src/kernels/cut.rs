@@ -6,7 +6,7 @@ use super::cores::load_one;
 use super::keys::Key;
 
 /// How many logits are weighed at a time.
-const TILE: usize = 4096;
+pub const TILE: usize = 4096;
 
 /// A dtype of logits.
 #[device]
@@ -37,6 +37,8 @@ pub struct Cut {
 pub struct Ranking<T: Element> {
     pub values: Input<T>,
     pub indices: Input<i64>,
+    /// The sum of the weights of each whole tile of them.
+    pub masses: Input<f32>,
     pub cols: usize,
 }
 
@@ -46,6 +48,17 @@ pub fn weights(logits: Tile<f32>, top: f32) -> Tile<f32> {
     let weights = logits - top;
     exp(weights, weights, weights.len());
     weights
+}
+
+/// How many leading weights sum to less than `mass`, from which it takes them.
+#[device]
+fn take_below(weights: Tile<f32>, mass: &mut f32) -> usize {
+    let sums = weights.prefix_sum();
+    let count = (sums < *mass).count();
+    if count > 0 {
+        *mass -= sums[count - 1];
+    }
+    count
 }
 
 #[device]
@@ -68,30 +81,33 @@ impl<T: Element + Logit> Ranking<T> {
         least + (T::keys(Tile::load(self.values[least..most], TILE)).low >= key).count()
     }
 
-    fn weights(self, span: Span, top: f32) -> Tile<f32> {
-        weights(Tile::load(self.values[span], TILE).cast(), top)
+    pub fn top(self) -> f32 {
+        load_one(self.values, 0) as f32
+    }
+
+    /// The weights of the `tile`th tile, as far as the first `len` go.
+    pub fn weights(self, tile: usize, len: usize, top: f32) -> Tile<f32> {
+        weights(Tile::load(self.values.slice(tile * TILE, TILE.min(len - tile * TILE)), TILE).cast(), top)
     }
 
     fn mass(self, len: usize, top: f32) -> f32 {
-        let sums = Tile::filled(0.0, TILE);
-        for span in (0..len).chunks(TILE).pipelined(2) {
-            add(sums, sums, self.weights(span, top), span.len);
+        let mut mass = self.weights(len / TILE, len, top).sum();
+        for span in (0..len / TILE).chunks(TILE) {
+            mass += Tile::load(self.masses[span], TILE).sum();
         }
-        sums.with_len(len.min(TILE)).sum()
+        mass
     }
 
     /// How many of the first `len` have less than `mass` before them; at least one.
     fn count_within(self, len: usize, top: f32, mass: f32) -> usize {
-        let mut left = mass;
-        for span in (0..len).chunks(TILE) {
-            let weights = self.weights(span, top);
-            let sum = weights.sum();
-            if sum >= left {
-                return span.start + ((weights.prefix_sum() < left).count() + 1).min(span.len);
+        let (mut left, mut tiles) = (mass, 0);
+        for span in (0..(len - 1) / TILE).chunks(TILE) {
+            tiles += take_below(Tile::load(self.masses[span], TILE), &mut left);
+            if tiles < span.end() {
+                break;
             }
-            left -= sum;
         }
-        len
+        len.min(tiles * TILE + take_below(self.weights(tiles, len, top), &mut left) + 1)
     }
 
     /// `row_mass` is the sum of the whole row's weights, or 0 if that has not been worked out.
@@ -104,7 +120,7 @@ impl<T: Element + Logit> Ranking<T> {
             // More may tie with the last that is at hand.
             cut.is_known = kept < len || len == self.cols;
         }
-        let top = load_one(self.values, 0) as f32;
+        let top = self.top();
         if limits.p < 1.0 && top.is_finite() && cut.is_known {
             let mass = if row_mass > 0.0 { row_mass } else { self.mass(kept, top) };
             kept = self.count_within(kept, top, limits.p * mass);

@@ -29,6 +29,7 @@ pub(crate) use self::runs::tile_len;
 pub use self::sample::*;
 pub use self::scores::{Scored, Wanted};
 pub use self::select::*;
+pub(crate) use self::sort::whole_row_len;
 pub use self::sort::*;
 pub use self::tails::*;
 pub use self::transpose::*;

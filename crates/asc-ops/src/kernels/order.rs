@@ -52,7 +52,7 @@ impl Batch {
     pub fn sort_groups(self, scores: Tile<f32>, payloads: Tile<i32>, cols: usize) -> Records<f32> {
         let offsets = self.offsets.with_len(scores.len() / cols * cols.next_multiple_of(32));
         let groups = Records::<f32>::new(offsets.capacity()).with_len(offsets.len());
-        sort32(groups.raw(), self.padded(scores, offsets), payloads.reinterpret(), offsets.len() / 32);
+        sort32(groups.raw(), self.padded(scores, offsets, cols), payloads.reinterpret(), offsets.len() / 32);
         groups
     }
 
@@ -71,14 +71,25 @@ impl Batch {
     }
 
     /// The scores, with minus infinity after each row up to a multiple of 32.
-    fn padded(self, scores: Tile<f32>, offsets: Tile<i32>) -> Tile<f32> {
-        let (len, capacity) = (scores.len(), offsets.capacity());
+    fn padded(self, scores: Tile<f32>, offsets: Tile<i32>, cols: usize) -> Tile<f32> {
+        let (len, capacity, spread) = (scores.len(), offsets.capacity(), offsets.like::<f32>());
+        // Rows of whole blocks can be copied apart, which is ten times as fast as gathering them.
+        if self.is_spread && cols.is_multiple_of(8) {
+            let (block_len, dst_gap) = (cols / 8, (cols.next_multiple_of(32) - cols) / 8);
+            let rows = DataCopyParams { block_count: len / cols, block_len, src_gap: 0, dst_gap };
+            data_copy_rows_local(spread.fill(f32::NEG_INFINITY), scores, rows);
+            return spread;
+        }
         let start = if self.is_spread { capacity - 1 } else { len };
         if start % 32 != 0 {
             let lanes = [(u32::MAX << (start % 32)) as u64, 0];
             duplicate(scores.skip(start / 32 * 32), f32::NEG_INFINITY, (lanes, 1, FillRepeatParams::contiguous()));
         }
-        if self.is_spread { scores.gather_bytes(offsets.reinterpret(), 0) } else { scores }
+        if !self.is_spread {
+            return scores;
+        }
+        gather(spread, scores, offsets.reinterpret(), 0, offsets.len());
+        spread
     }
 
     /// The order of each row of `cols` keys, largest first.

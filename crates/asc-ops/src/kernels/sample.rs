@@ -7,14 +7,13 @@ use asc_kernel::prelude::*;
 
 use super::by_scores::store_records;
 use super::cores::{MAX_BLOCKS, load_one, meet, store_one};
-use super::cut::{Cut, Limits, Logit, Ranking, weights};
-use super::runs::{Level, Rows, Scratch, tile_len};
+use super::cut::{Cut, Limits, Logit, Ranking, TILE, weights};
+use super::runs::{Level, Rows, Scratch};
 use super::scores::{Results, Sink, Wanted};
 use super::select::{MOST_CANDIDATES, MOST_SELECTED, Selection, best_of, segmented};
 use super::sort::sort_rows;
 use crate::MAX_AXIS;
 
-const TILE: usize = tile_len(4);
 /// How many logits are selected for top-p alone. They hold the nucleus of most steps of a language model.
 const LIKELY_NUCLEUS: usize = 256;
 /// How many rows are looked through at a time for those that must be sorted.
@@ -37,6 +36,8 @@ struct Sampler<T: Element> {
     /// The key and the column of each row's cut. The column is -1 until it is known.
     cut_keys: Workspace<i32>,
     cut_columns: Workspace<i32>,
+    /// [`Ranking::masses`] for the rows that are sorted.
+    masses: Workspace<f32>,
 }
 
 #[device]
@@ -91,6 +92,17 @@ impl<T: Element + Logit> Sampler<T> {
         }
     }
 
+    /// A selection is shorter than a tile, and so needs no masses.
+    fn ranking(self, ranked: Results<T>, at: usize, len: usize) -> Ranking<T> {
+        let (values, indices) = (ranked.values.slice(at, len).as_input(), ranked.indices.slice(at, len).as_input());
+        Ranking {
+            values,
+            indices,
+            masses: self.masses.slice(at / self.cols * (len / TILE), len / TILE).as_input(),
+            cols: self.cols,
+        }
+    }
+
     fn store_cut(self, row: usize, cut: Cut) {
         store_one(self.cut_keys[row..], cut.key);
         store_one(self.cut_columns[row..], if cut.is_known { cut.from as i32 } else { -1 });
@@ -111,7 +123,7 @@ impl<T: Element + Logit> Sampler<T> {
                     mass =
                         (weights(tops, tops.reduce_max()) * Tile::load(notes.row(1)[..level.runs], MAX_BLOCKS)).sum();
                 }
-                cut = ranking(ranked, at, level.k).cut(limits, mass);
+                cut = self.ranking(ranked, at, level.k).cut(limits, mass);
             }
             self.store_cut(row, cut);
         }
@@ -125,11 +137,17 @@ impl<T: Element + Logit> Sampler<T> {
             for group in (0..open.len()).chunks(most) {
                 let rows =
                     Rows { x: self.logits, cols: self.cols, count: group.len, listed: open[group], is_listed: true };
-                sort_rows(rows, first, scratch, ranked);
+                sort_rows(rows, first, false, scratch, ranked);
+                meet();
+                let tiles = self.cols / TILE;
+                for item in my_share(0..group.len * tiles) {
+                    let ranking = self.ranking(ranked, item / tiles * self.cols, self.cols);
+                    store_one(self.masses[item..], ranking.weights(item % tiles, self.cols, ranking.top()).sum());
+                }
                 meet();
                 for place in my_share(0..group.len) {
                     let row = rows.listed[place] as usize;
-                    self.store_cut(row, ranking(ranked, place * self.cols, self.cols).cut(self.limits(row), 0.0));
+                    self.store_cut(row, self.ranking(ranked, place * self.cols, self.cols).cut(self.limits(row), 0.0));
                 }
                 meet();
             }
@@ -154,12 +172,6 @@ impl<T: Element + Logit> Sampler<T> {
     }
 }
 
-#[device]
-fn ranking<T: Element>(ranked: Results<T>, at: usize, len: usize) -> Ranking<T> {
-    let (values, indices) = (ranked.values.slice(at, len), ranked.indices.slice(at, len));
-    Ranking { values: values.as_input(), indices: indices.as_input(), cols: ranked.cols }
-}
-
 /// Copies the logits, with minus infinity for those that top-k and then top-p drop.
 ///
 /// A row is selected from in up to `segments` parts. If that does not settle it, it is sorted in runs of `span`, with up
@@ -179,6 +191,7 @@ pub fn filter_logits<T: Element + Logit>(
     #[shape(rows * NOTES, segments)] notes: Workspace<f32>,
     #[shape(rows)] cut_keys: Workspace<i32>,
     #[shape(rows)] cut_columns: Workspace<i32>,
+    #[shape(sorted_rows, cols / TILE)] masses: Workspace<f32>,
     #[shape((sorted_rows * cols).max(cores * MOST_SELECTED))] values: Workspace<T>,
     #[shape((sorted_rows * cols).max(cores * MOST_SELECTED))] indices: Workspace<i64>,
     #[shape(Level::new(cols, cols, span).front_words::<T>(sorted_rows, true))] front: Workspace<i32>,
@@ -195,7 +208,8 @@ pub fn filter_logits<T: Element + Logit>(
 ) {
     require!(rows <= MAX_AXIS && cols >= 1 && cols <= MAX_AXIS && k_words <= 2 && cores >= 1 && cores <= MAX_BLOCKS);
     require!(segments >= 1 && segments <= MAX_BLOCKS && span >= 1 && span <= TILE && sorted_rows >= 1);
-    let sampler = Sampler { logits, rows, cols, ks, k_words, ps, segments, candidates, notes, cut_keys, cut_columns };
+    let sampler =
+        Sampler { logits, rows, cols, ks, k_words, ps, segments, candidates, notes, cut_keys, cut_columns, masses };
     let ranked = Results { values, indices, cols, wanted: Wanted { descending: true, values: true } };
     sampler.select_segments();
     meet();

@@ -97,7 +97,7 @@ pub(super) fn best_of(candidates: Input<i32>, level: Level) -> Records<f32> {
         }
         (runs, spare, pitch) = (spare, runs, 4 * pitch);
     }
-    Records::from_raw(runs.raw().slice(0, 2 * MOST_SELECTED)).with_len(level.k)
+    runs.part(0, level.k, MOST_SELECTED)
 }
 
 /// Selects from this core's segments. It stops at a tile whose scores are not exact, and says whether none was.

@@ -4,11 +4,11 @@ use asc_kernel::prelude::*;
 
 use super::by_keys::sort_by_keys;
 use super::by_scores::sort_by_scores;
-use super::cores::MAX_BLOCKS;
+use super::cores::{MAX_BLOCKS, all_agree};
 use super::keys::Key;
 use super::order::Batch;
 use super::runs::{Level, Rows, Scratch, tile_len};
-use super::scores::{Results, Wanted};
+use super::scores::{Results, Sink, Wanted};
 use super::words::{Word, divide};
 use crate::MAX_AXIS;
 
@@ -31,13 +31,14 @@ impl<T: Element + Key> ShortRows<T> {
     /// Stops at the first batch whose scores are not exact, and gives the rows from there on.
     fn sort_by_scores(self, rows: Range<usize>) -> Range<usize> {
         let (cols, tile) = (self.results.cols, const { tile_len(size_of::<T>()) });
-        let (batch, pitch) = (Batch::new(self.per_batch, cols, tile), cols.next_multiple_of(32));
-        let is_sparse = self.per_batch > 1 && self.k < pitch;
-        let is_kept = Mask { bits: Tile::new(tile / 8), len: tile };
-        if is_sparse {
-            is_kept.bits.copy_from((batch.columns < self.k as i32).bits);
-        }
         let mut elements = Tile::load(self.first_batch(rows), tile);
+        let (batch, pitch, kept) =
+            (Batch::new(self.per_batch, cols, tile), cols.next_multiple_of(32), self.k.next_multiple_of(4));
+        let (is_sparse, is_kept) = (self.per_batch > 1 && self.k < kept, Mask { bits: Tile::new(tile / 8), len: tile });
+        if is_sparse {
+            let (_, ranks) = divide(iota(self.per_batch * kept, tile), kept);
+            is_kept.bits.copy_from((ranks < self.k as i32).bits);
+        }
         for first in rows.step_by(self.per_batch) {
             let (scores, is_exact) = T::scores(elements, self.results.wanted);
             if !is_exact {
@@ -48,7 +49,7 @@ impl<T: Element + Key> ShortRows<T> {
             if first + self.per_batch < rows.end {
                 elements = elements.load_from(self.first_batch(first + self.per_batch..rows.end));
             }
-            let sorted = groups.merge_groups(pitch);
+            let sorted = groups.merge_best(pitch, kept);
             let sorted = if self.per_batch > 1 { sorted } else { sorted.with_len(self.k) };
             self.results.store_some(first * self.k, sorted, is_sparse, is_kept);
         }
@@ -108,21 +109,65 @@ pub fn sort_short_rows<T: Element + Key>(
     }
 }
 
-/// Writes the best `first.k` of each row in order, on all cores together.
+/// The most elements of this width that one core can sort with no trip through global memory.
+pub(crate) const fn whole_row_len(width: usize) -> usize {
+    2 * tile_len(width) - 32
+}
+
+/// Sorts this core's rows, each at once. It stops at one whose scores are not exact, and says whether none was.
 #[device]
-pub(super) fn sort_rows<T: Element + Key>(rows: Rows<T>, first: Level, scratch: Scratch, results: Results<T>) {
-    if !(T::IS_SCORED && sort_by_scores(rows, results.wanted, first, scratch, results)) {
+fn sort_whole_rows<T: Element + Key>(Rows { x, cols, count, .. }: Rows<T>, k: usize, results: Results<T>) -> bool {
+    // The sort leaves room to store only so many at a time.
+    const PART: usize = 768;
+    let (capacity, mine) = (const { whole_row_len(size_of::<T>()) }, my_share(0..count).range());
+    let elements = Tile::load(x.rows(mine.start, mine.len().min(1)), capacity);
+    for row in mine {
+        let (scores, is_exact) = T::scores(elements, results.wanted);
+        if !is_exact {
+            return false;
+        }
+        let batch = Batch::new(1, cols, capacity);
+        let groups = batch.sort_groups(scores, batch.columns, cols);
+        if row + 1 < mine.end {
+            elements.load_from(x.row(row + 1));
+        }
+        let sorted = groups.merge_best(groups.len(), k.next_multiple_of(4));
+        for part in (0..k).chunks(PART).pipelined(2) {
+            results.store(row * k + part.start, sorted.part(part.start, part.len, PART));
+        }
+    }
+    true
+}
+
+/// Writes the best `first.k` of each row in order, on all cores together. If `are_whole`, each has rows to itself.
+#[device]
+pub(super) fn sort_rows<T: Element + Key>(
+    rows: Rows<T>,
+    first: Level,
+    are_whole: bool,
+    scratch: Scratch,
+    results: Results<T>,
+) {
+    let is_done = T::IS_SCORED
+        && if are_whole {
+            all_agree(scratch.votes, sort_whole_rows(rows, first.k, results))
+        } else {
+            sort_by_scores(rows, results.wanted, first, scratch, results)
+        };
+    if !is_done {
         sort_by_keys(rows, first, scratch, results);
     }
 }
 
 /// Sorts each `span` of each row, and merges the runs four at a time, keeping the best `k` of each.
+///
+/// With `are_whole` it first tries each row at once, which suits many that are up to twice as long as a tile.
 #[kernel(
     sort_long_rows_f16 = <f16>, sort_long_rows_bf16 = <bf16>, sort_long_rows_f32 = <f32>, sort_long_rows_f64 = <f64>,
     sort_long_rows_i16 = <i16>, sort_long_rows_i32 = <i32>, sort_long_rows_i64 = <i64>, sort_long_rows_u8 = <u8>,
     snapshot(sort_long_rows_f32),
     blocks = cores,
-    sample(rows = 1, cols = 98304, k = 98304, span = 2048, cores = 48, descending = false, wants_values = false),
+    sample(rows = 1, cols = 98304, k = 98304, span = 2048, are_whole = false, cores = 48, descending = false, wants_values = false),
 )]
 pub fn sort_long_rows<T: Element + Key>(
     #[shape(rows, cols)] x: Input<T>,
@@ -135,12 +180,14 @@ pub fn sort_long_rows<T: Element + Key>(
     cols: usize,
     k: usize,
     span: usize,
+    are_whole: bool,
     cores: usize,
     descending: bool,
     wants_values: bool,
 ) {
     require!(k >= 1 && k <= cols && cols <= MAX_AXIS && cores >= 1 && cores <= MAX_BLOCKS);
+    require!(!are_whole || cols <= const { whole_row_len(size_of::<T>()) });
     require!(span >= 1 && span <= const { tile_len(size_of::<T>()) });
     let results = Results { values, indices, cols, wanted: Wanted { descending, values: wants_values } };
-    sort_rows(Rows::all(x, rows, cols), Level::new(cols, k, span), Scratch { front, back, votes }, results);
+    sort_rows(Rows::all(x, rows, cols), Level::new(cols, k, span), are_whole, Scratch { front, back, votes }, results);
 }

@@ -5,8 +5,6 @@ use asc_kernel::prelude::*;
 use super::words::{Word, divide};
 use crate::MAX_AXIS;
 
-/// Elements in a tile.
-const TILE: usize = 2048;
 /// A tile's side is the whole of an axis, or else a multiple of this, so that its rows start on blocks.
 const SIDE: usize = 32;
 
@@ -36,24 +34,30 @@ impl Rows {
 
 /// How many rows and columns of a matrix one tile takes.
 #[device]
-fn tile_shape(rows: usize, cols: usize) -> (usize, usize) {
-    let (beside_cols, beside_rows) = (TILE / cols / SIDE * SIDE, TILE / rows / SIDE * SIDE);
-    if rows * cols <= TILE {
+fn tile_shape(rows: usize, cols: usize, tile: usize) -> (usize, usize) {
+    let (beside_cols, beside_rows) = (tile / cols / SIDE * SIDE, tile / rows / SIDE * SIDE);
+    if rows * cols <= tile {
         (rows, cols)
-    } else if cols <= TILE / SIDE {
+    } else if cols <= tile / SIDE {
         (beside_cols, cols)
-    } else if rows <= TILE / SIDE {
+    } else if rows <= tile / SIDE {
         (rows, beside_rows)
     } else {
-        (TILE / SIDE, SIDE)
+        // Short rows waste the memory bus, on the way in and on the way out alike.
+        (2 * SIDE, tile / (2 * SIDE))
     }
+}
+
+/// Elements in a tile.
+const fn tile_len(width: usize) -> usize {
+    if width == 8 { 4096 } else { 8192 }
 }
 
 /// Transposes each of `count` matrices.
 #[kernel(
     transpose_b8 = <u8>, transpose_b16 = <u16>, transpose_b32 = <u32>, transpose_b64 = <u64>,
     snapshot(transpose_b32),
-    blocks = (count * rows * cols).div_ceil(TILE).min(core_count()),
+    blocks = (count * rows * cols).div_ceil(const { tile_len(size_of::<W>()) }).min(core_count()),
     sample(count = 3, rows = 200, cols = 300),
 )]
 pub fn transpose<W: Element + Word>(
@@ -64,19 +68,20 @@ pub fn transpose<W: Element + Word>(
     cols: usize,
 ) {
     require!(rows >= 1 && rows <= MAX_AXIS && cols >= 1 && cols <= MAX_AXIS);
-    let (height, width) = tile_shape(rows, cols);
+    let capacity = const { tile_len(size_of::<W>()) };
+    let (height, width) = tile_shape(rows, cols, capacity);
     // Small matrices go several to a tile.
-    let depth = (TILE / (rows * cols)).max(1);
-    let (matrix, place) = divide(iota(depth * height * width, TILE), height * width);
+    let depth = (capacity / (rows * cols)).max(1);
+    let (matrix, place) = divide(iota(depth * height * width, capacity), height * width);
     let (col, row) = divide(place, height);
-    let offsets = (matrix * (height * width) as i32 + row * width as i32 + col) * 4;
+    let table = W::table((matrix * (height * width) as i32 + row * width as i32 + col) * 4);
 
     let (down, across) = (rows.div_ceil(height), cols.div_ceil(width));
     for item in my_share(0..count.div_ceil(depth) * down * across).pipelined(2) {
         let first = item / (down * across) * depth;
         let (top, left) = (item / across % down * height, item % across * width);
         let (matrices, tall, wide) = (depth.min(count - first), height.min(rows - top), width.min(cols - left));
-        let tile = Tile::new(TILE).with_len(matrices * tall * width);
+        let tile = Tile::new(capacity).with_len(matrices * tall * width);
         let loaded = Rows { count: matrices * tall, len: wide, pitch: cols, tile_pitch: width };
         data_copy_pad_in(
             tile,
@@ -84,7 +89,7 @@ pub fn transpose<W: Element + Word>(
             loaded.copy::<W>(true),
             DataCopyPadExtParams::none(),
         );
-        let turned = W::gather(tile, offsets.with_len(matrices * wide * height));
+        let turned = W::gather_by(tile, table.with_len(matrices * wide * height * size_of::<W>().div_ceil(4)));
         let stored = Rows { count: matrices * wide, len: tall, pitch: rows, tile_pitch: height };
         data_copy_pad_out(transposed[(first * cols + left) * rows + top..], turned, stored.copy::<W>(false));
     }

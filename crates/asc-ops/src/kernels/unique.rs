@@ -87,11 +87,9 @@ fn marks_in(tallies: Input<i32>, blocks: usize) -> usize {
 }
 
 #[device]
-fn load_marks(marks: Input<u16>, span: Span) -> Mask {
-    Mask {
-        bits: Tile::load(marks.slice(span.start / 16, span.len.div_ceil(16)), TILE / 16).reinterpret(),
-        len: span.len,
-    }
+fn load_marks(bits: Tile<u8>, marks: Input<u16>, span: Span) -> Mask {
+    let words = bits.reinterpret().load_from(marks.slice(span.start / 16, span.len.div_ceil(16)));
+    Mask { bits: words.reinterpret(), len: span.len }
 }
 
 /// Sets a bit for each key that differs from the one before it, and tallies those of each block.
@@ -110,13 +108,14 @@ pub fn mark_runs<T: Element + Key>(
     nans_tie: bool,
 ) {
     require!(len <= MAX_AXIS);
-    let mut tally = 0;
+    // Counting each tile would stop the scalar unit, and so hold back the next load.
+    let (ones, tally) = (Tile::filled(1f32, TILE), Tile::filled(0f32, TILE));
     for span in my_share((0..len).chunks(TILE)).pipelined(2) {
         let starts = run_starts(keys, span, TILE, Equal { nans_tie });
         marks[span.start / 16..].store(starts.bits.reinterpret().with_len(span.len.div_ceil(16)));
-        tally += starts.count();
+        add(tally, tally, starts.select(ones.with_len(span.len), 0.0), span.len);
     }
-    store_one(tallies[block_index()..], tally as i32);
+    store_one(tallies[block_index()..], tally.cast::<i32>().sum());
 }
 
 /// Moves the marked elements to the front of `kept`, and says how many there are.
@@ -136,8 +135,18 @@ pub fn compact<W: Element + Word>(
     len: usize,
 ) {
     let mut at = marks_in(tallies, block_index());
-    for span in my_share((0..len).chunks(TILE)).pipelined(2) {
-        let chosen = W::compress(Tile::load(elements[span], TILE), load_marks(marks, span));
+    let mine = my_share(0..len.div_ceil(TILE)).range();
+    let first = Span { start: mine.start * TILE, len: TILE.min(len - mine.start * TILE) };
+    let (mut arrived, mut is_marked) =
+        (Tile::load(elements[first], TILE), load_marks(Tile::new(TILE / 8), marks, first));
+    for start in (mine.start * TILE..mine.end * TILE).step_by(TILE).pipelined(2) {
+        // The scalar unit waits for each compaction's count, so the next load must be issued before it.
+        let (tile, keep) = (arrived.copied(), Mask { bits: is_marked.bits.copied(), ..is_marked });
+        if start + TILE < mine.end * TILE {
+            let span = Span { start: start + TILE, len: TILE.min(len - start - TILE) };
+            (arrived, is_marked) = (arrived.load_from(elements[span]), load_marks(is_marked.bits, marks, span));
+        }
+        let chosen = W::compress(tile, keep);
         kept[at..].store(chosen);
         at += chosen.len();
     }
@@ -178,7 +187,7 @@ pub fn number_runs(
     let mut runs = marks_in(tallies, block_index());
     let lanes = iota(TILE, TILE);
     for span in my_share((0..len).chunks(TILE)) {
-        let is_start = load_marks(marks, span);
+        let is_start = load_marks(Tile::new(TILE / 8), marks, span);
         let steps = is_start.select(Tile::filled(1f32, TILE).with_len(span.len), 0.0).cast::<i32>();
         let tags = (steps.prefix_sum() + (runs as i32 - 1)).cast::<i64>().reinterpret::<i32>();
         // One word of padding moves each origin, whose high half is 0, into a high half.

@@ -5,8 +5,16 @@ use asc_kernel::prelude::*;
 /// An unsigned integer that stands for any element of its width.
 #[device]
 pub trait Word: Element {
-    /// The elements at `offsets`, which count four bytes for each element whatever its width.
-    fn gather(tile: Tile<Self>, offsets: Tile<i32>) -> Tile<Self>;
+    /// What [`Self::gather_by`] takes to give the elements at `offsets`, which count four bytes for each whatever its width.
+    fn table(offsets: Tile<i32>) -> Tile<u32>;
+
+    /// The elements that a table picks.
+    fn gather_by(tile: Tile<Self>, table: Tile<u32>) -> Tile<Self>;
+
+    /// The elements at `offsets`, by a table that is used once.
+    fn gather(tile: Tile<Self>, offsets: Tile<i32>) -> Tile<Self> {
+        Self::gather_by(tile, Self::table(offsets))
+    }
 
     /// The elements whose bit is set, in order.
     fn compress(tile: Tile<Self>, keep: Mask) -> Tile<Self>;
@@ -14,8 +22,12 @@ pub trait Word: Element {
 
 #[device]
 impl Word for u32 {
-    fn gather(tile: Tile<Self>, offsets: Tile<i32>) -> Tile<Self> {
-        tile.gather_bytes(offsets.reinterpret(), 0)
+    fn table(offsets: Tile<i32>) -> Tile<u32> {
+        offsets.reinterpret()
+    }
+
+    fn gather_by(tile: Tile<Self>, table: Tile<u32>) -> Tile<Self> {
+        tile.gather_bytes(table, 0)
     }
 
     fn compress(tile: Tile<Self>, keep: Mask) -> Tile<Self> {
@@ -25,8 +37,12 @@ impl Word for u32 {
 
 #[device]
 impl Word for u16 {
-    fn gather(tile: Tile<Self>, offsets: Tile<i32>) -> Tile<Self> {
-        tile.gather_bytes((offsets >> 1).reinterpret(), 0)
+    fn table(offsets: Tile<i32>) -> Tile<u32> {
+        (offsets >> 1).reinterpret()
+    }
+
+    fn gather_by(tile: Tile<Self>, table: Tile<u32>) -> Tile<Self> {
+        tile.gather_bytes(table, 0)
     }
 
     fn compress(tile: Tile<Self>, keep: Mask) -> Tile<Self> {
@@ -37,8 +53,12 @@ impl Word for u16 {
 /// Every byte is exactly an `f16`.
 #[device]
 impl Word for u8 {
-    fn gather(tile: Tile<Self>, offsets: Tile<i32>) -> Tile<Self> {
-        tile.cast::<f16>().gather_bytes((offsets >> 1).reinterpret(), 0).cast()
+    fn table(offsets: Tile<i32>) -> Tile<u32> {
+        u16::table(offsets)
+    }
+
+    fn gather_by(tile: Tile<Self>, table: Tile<u32>) -> Tile<Self> {
+        tile.cast::<f16>().gather_bytes(table, 0).cast()
     }
 
     fn compress(tile: Tile<Self>, keep: Mask) -> Tile<Self> {
@@ -48,12 +68,15 @@ impl Word for u8 {
 
 #[device]
 impl Word for u64 {
-    /// Gathers both halves of each element, by offsets that are each repeated.
-    fn gather(tile: Tile<Self>, offsets: Tile<i32>) -> Tile<Self> {
+    /// The offsets of both halves of each element.
+    fn table(offsets: Tile<i32>) -> Tile<u32> {
         let lanes = iota(2 * offsets.len(), 2 * offsets.capacity());
         let elements = lanes >> 1;
-        let halves = (offsets.gather(elements) + (lanes - elements * 2) * 2) * 2;
-        tile.reinterpret::<u32>().gather_bytes(halves.reinterpret(), 0).reinterpret()
+        ((offsets.gather(elements) + (lanes - elements * 2) * 2) * 2).reinterpret()
+    }
+
+    fn gather_by(tile: Tile<Self>, table: Tile<u32>) -> Tile<Self> {
+        tile.reinterpret::<u32>().gather_bytes(table, 0).reinterpret()
     }
 
     fn compress(tile: Tile<Self>, keep: Mask) -> Tile<Self> {

@@ -103,3 +103,17 @@ fn with_sticky_bit(value: i64) -> f64 {
         if magnitude >> 53 == 0 { magnitude } else { magnitude & !0x7FF | u64::from(magnitude & 0x7FF != 0) << 11 };
     (kept as f64).copysign(value as f64)
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn flooring_gives_the_greatest_float_not_above() {
+        let mut rng = fastrand::Rng::with_seed(0);
+        let near_powers = (0..64).flat_map(|bit| [-1, 0, 1].map(|step| (1i64 << bit).wrapping_add(step)));
+        let any_width = std::iter::repeat_with(|| rng.i64(..) >> rng.u32(..64)).take(10_000);
+        for value in near_powers.chain(any_width).flat_map(|value| [value, value.wrapping_neg()]) {
+            let floor = super::floor_to_f32(value);
+            assert!(floor as i128 <= value.into() && floor.next_up().ceil() as i128 > value.into(), "{value}: {floor}");
+        }
+    }
+}
