@@ -412,7 +412,7 @@ fn the_best_of_each_row_are_merged_whatever_its_number_of_groups() {
     ) {
         let (scores, groups) = (Tile::load(x, 8160), Records::<f32>::new(8160).with_len(rows * cols));
         sort32(groups.raw(), scores, scores.positions().reinterpret(), rows * cols / 32);
-        order.store(groups.merge_best(cols, k).payloads_below(8160));
+        order.store(groups.merge_best(cols, k).payloads());
     }
     let device = &devices()[0];
     for cols in (32..=8160).step_by(32) {
@@ -423,22 +423,5 @@ fn the_best_of_each_row_are_merged_whatever_its_number_of_groups() {
             descending(&x[row * cols..][..cols]).into_iter().take(k).map(move |col| col + (row * cols) as i32)
         };
         assert_same(&order, &Vec::from_iter((0..rows).flat_map(in_row)), &format!("{rows} rows of {cols}, k {k}"));
-    }
-}
-
-#[test]
-fn payloads_below_a_limit_are_exact_whatever_the_scores() {
-    #[kernel(blocks = 1)]
-    fn extract(#[shape(n, 2)] records: Input<i32>, #[shape(n)] payloads: Output<i32>, n: usize, limit: usize) {
-        payloads.store(Records::<f32>::from_raw(Tile::load(records, 2 * SHORT).reinterpret()).payloads_below(limit));
-    }
-    for (device, limit) in devices().iter().flat_map(|device| [2, 1 << 24, (1 << 24) + 2].map(|limit| (device, limit)))
-    {
-        let payloads = numbers(1, SHORT, |rng| [0, limit - 1, rng.i32(0..limit)][rng.usize(..3)]);
-        let records =
-            numbers(2, SHORT, integer).into_iter().zip(&payloads).flat_map(|(score, &payload)| [score, payload]);
-        let mut found = vec![0; SHORT];
-        device.launch(extract, (&Vec::from_iter(records), &mut found, SHORT, limit as usize)).unwrap();
-        assert_same(&found, &payloads, &format!("below {limit}"));
     }
 }

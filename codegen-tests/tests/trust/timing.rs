@@ -68,9 +68,9 @@ fn the_sort_unit_spans_its_range_and_further_blocks_wait_for_a_core() {
     let x = vec![0.0; 4096];
     let on = |blocks| profile(Device::simulator().cores(blocks), |device| device.launch(sort_groups, (&x, 100)));
     let each = |per_record: f64| 100.0 * (23.0 + 4096.0 * per_record) / CLOCK;
-    assert_near(on(48).busy[Pipe::Vector as usize], [each(0.5), each(1.2)], 0.001);
-    assert_near(on(48).sort_unit, [0.5, 1.2].map(|per_record| 409_600.0 * per_record / CLOCK), 0.001);
-    assert_near(on(49).time, [2.0 * each(0.5), 2.0 * each(1.2)], 0.02);
+    assert_near(on(48).busy[Pipe::Vector as usize], [each(0.5), each(1.4)], 0.001);
+    assert_near(on(48).sort_unit, [0.5, 1.4].map(|per_record| 409_600.0 * per_record / CLOCK), 0.001);
+    assert_near(on(49).time, [2.0 * each(0.5), 2.0 * each(1.4)], 0.02);
 }
 
 #[kernel(blocks = 1)]

@@ -5,6 +5,7 @@
 //! | platform files | CANN runtime, `src/platform/platform_config` |
 //! | rate table | asc-devkit, `docs/zh/api/附录/Vector指令理论性能汇总.md` |
 //! | bank, add and copy examples | asc-devkit, `bank_conflict_ub`, `add_high_performance` and `data_copy` |
+//! | graph engine | CANN ge, `autofuse/att/gen_model_info/api_perf_register/v1/perf_param_v1.cpp` |
 //! | PTO model, PTO top-k | hw-native-sys/pto-isa, `include/pto/costmodel` and `kernels/manual/a2a3/topk` |
 //!
 //! "Fitted" names a row of the validation in `docs/timing.md`. "Assumed" means that no source gives a figure.
@@ -76,10 +77,10 @@ pub struct Timing {
     pub repeat: f64,
     /// A lane of `Div`, `Exp`, `Ln` or `Sqrt`.
     pub slow_lane: f64,
-    /// A repeat of a whole reduction, or of a block reduction of `f16`.
+    /// A repeat of a whole or a pairwise reduction, or of a block reduction of `f16`.
     pub reduction_repeat: f64,
     /// A repeat of `GatherMask`.
-    pub gather_mask_repeat: Bounds,
+    pub gather_mask_repeat: f64,
     /// A lane of `Gather`.
     pub gather_lane: f64,
     /// A record that `Sort32` or `MrgSort` writes.
@@ -125,16 +126,16 @@ impl Timing {
         vector_start: 23.0,
         // The PTO model charges it only around a synchronisation, and calls that an assumption.
         vector_start_exposed: Bounds::new(0.0, 23.0),
-        // The next three are from the rate table.
+        // The next three are from the rate table, and the graph engine agrees.
         repeat: 1.0,
         slow_lane: 1.0 / 32.0,
         reduction_repeat: 7.0,
-        // The rate table; the PTO model.
-        gather_mask_repeat: Bounds::new(2.0, 14.0),
+        // The rate table, and the graph engine's fit. Only the PTO model has 14, which is that fit's fixed part.
+        gather_mask_repeat: 2.0,
         // The rate table.
         gather_lane: 1.0 / 5.0,
         // The rate table; fitted, as the first tenth that reaches the PTO top-k on 4800 rows of `f32`.
-        sorted_record: Bounds::new(0.5, 1.2),
+        sorted_record: Bounds::new(0.5, 1.4),
         // Bank example, scenario 5.
         read_write_conflict: 1.8,
         // Add example: about 26 cycles issue three copies, an `Add`, eight flags and their addresses.

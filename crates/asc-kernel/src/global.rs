@@ -4,7 +4,7 @@ use std::marker::PhantomData;
 
 use asc_ir::{Dtype, Op, Operand, Role, Space, Type};
 
-use crate::instructions::{Argument, Arguments, DataCopyExtParams, data_copy_pad_out, get_global};
+use crate::instructions::{Argument, Arguments, DataCopyExtParams, data_copy_apart, data_copy_pad_out, get_global};
 use crate::stage::{Visitor, build_here, lit, with_builder};
 use crate::view::{self, indexing};
 use crate::{Element, Staged, Tile, Val, device};
@@ -132,6 +132,12 @@ impl<T: Element> Output<T> {
     /// Copies `tile` to the start of this tensor. Nothing beyond the tile's length is written.
     pub fn store(self, tile: Tile<T>) {
         data_copy_pad_out(self, tile, DataCopyExtParams::contiguous(tile.len() * size_of::<T>()));
+    }
+
+    /// [`Self::store`] for scattering. Where the compiler cannot tell that two stores are apart, it makes the second wait.
+    /// This promises that no two of its calls write the same element, which the simulator checks.
+    pub fn store_apart(self, tile: Tile<T>) {
+        data_copy_apart(self, tile, DataCopyExtParams::contiguous(tile.len() * size_of::<T>()));
     }
 }
 

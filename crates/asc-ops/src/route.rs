@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use asc_runtime::{Device, Dtype, Tensor, dtype_name};
 
+use crate::kernels::{MOST_EXPERTS, ROUTED_TILE};
 use crate::plan::scalars;
 use crate::{Error, MAX_AXIS, Plan, check_length, kernels, tiling};
 
@@ -28,21 +29,22 @@ pub fn route(device: &Device, ids: &Tensor, experts: Range<i32>) -> Result<Routi
 impl<'a> Plan<'a> {
     /// The plan of [`route`]. Its results are the order, the inverse and the counts.
     pub fn route(device: &'a Device, dtype: Dtype, shape: &[usize], experts: Range<i32>) -> Result<Self, Error> {
-        let kernel = match dtype {
-            Dtype::I32 => kernels::route_slots_i32().definition(),
-            Dtype::I64 => kernels::route_slots_i64().definition(),
+        let (len, mut plan) = (check_length(shape)?, Self::new(device));
+        let cores = tiling::routing_cores(device, len, experts.len());
+        let is_few = cores == 1 && len <= ROUTED_TILE;
+        let kernel = match (dtype, is_few) {
+            (Dtype::I32, true) => kernels::route_few_i32().definition(),
+            (Dtype::I64, true) => kernels::route_few_i64().definition(),
+            (Dtype::I32, false) => kernels::route_many_i32().definition(),
+            (Dtype::I64, false) => kernels::route_many_i64().definition(),
             _ => return Err(Error::Mismatch(format!("expert ids must be int32 or int64, not {}", dtype_name(dtype)))),
         };
-        if experts.start < 0 || experts.is_empty() || experts.end as usize > MAX_AXIS {
-            return Err(Error::Mismatch(format!(
-                "the experts must be a range within 0..{MAX_AXIS} that is not empty, but are {experts:?}"
-            )));
+        if !(0..=MAX_AXIS as i32).contains(&experts.start) || !(1..=MOST_EXPERTS).contains(&experts.len()) {
+            let rule = format!("a range of 1 to {MOST_EXPERTS} ids that starts from 0 to {MAX_AXIS}");
+            return Err(Error::Mismatch(format!("the experts must be {rule}, but are {experts:?}")));
         }
-        let (len, mut plan) = (check_length(shape)?, Self::new(device));
-        let (ids, cores) = (plan.input(dtype, shape), tiling::cores(device, len));
-        let span = tiling::span(dtype, 1, len.max(1), cores);
-        let scalars = scalars![len, experts.start as usize, experts.len(), span, cores];
-        let [order, inverse, counts] = plan.launch(kernel, &[ids], scalars)?;
+        let (ids, scalars) = (plan.input(dtype, shape), scalars![len, experts.start as usize, experts.len(), cores]);
+        let [order, inverse, counts] = plan.launch(kernel, &[ids], &scalars[..scalars.len() - usize::from(is_few)])?;
         plan.result(order, Dtype::I64, &[len]);
         plan.result(inverse, Dtype::I64, shape);
         plan.result(counts, Dtype::I64, &[experts.len()]);

@@ -9,11 +9,21 @@ const PIECE_COST: usize = 2048;
 /// Starting a core for fewer elements than this takes longer than it saves.
 const LEAST_SHARE: usize = 1024;
 
-/// How many cores work on this many elements together. They meet at barriers, so the chip must have them all.
+/// How many cores can work together. They meet at barriers, so the chip must have them all.
+fn available(device: &Device) -> usize {
+    device.core_count().min(device.chip_model().cores as usize).min(MAX_BLOCKS)
+}
+
+/// How many cores sort this many elements.
 pub(crate) fn cores(device: &Device, elements: usize) -> usize {
-    let available = device.core_count().min(device.chip_model().cores as usize).min(MAX_BLOCKS);
     // A single core needs no barriers, which pays for a few more elements.
-    if elements <= 2 * LEAST_SHARE { 1 } else { (elements / LEAST_SHARE).min(available) }
+    if elements <= 2 * LEAST_SHARE { 1 } else { (elements / LEAST_SHARE).min(available(device)) }
+}
+
+/// How many cores route this many slots. Each has fewer to sort, but all read what each has noted of every expert.
+pub(crate) fn routing_cores(device: &Device, slots: usize, experts: usize) -> usize {
+    let balanced = (80 * slots / (experts + 500)).isqrt();
+    if 2 * slots <= 3 * LEAST_SHARE { 1 } else { balanced.clamp(1, available(device)) }
 }
 
 /// The number of pieces for each row, among `choices`, that leaves the busiest core with the least.

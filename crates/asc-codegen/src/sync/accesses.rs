@@ -26,6 +26,8 @@ enum Place {
 struct Access {
     place: Place,
     writes: bool,
+    /// Whether the author promises that it is apart from all others with this promise.
+    is_promised_apart: bool,
     /// The pipes on which something might collide with it.
     rivals: Pipes,
 }
@@ -105,7 +107,7 @@ impl<'a> Accesses<'a> {
                 Root::Tensor(position) => self.tensor_rivals[position],
             });
         }
-        self.all.push(Access { place: Place::Memory(roots, footprint), writes, rivals });
+        self.all.push(Access { place: Place::Memory(roots, footprint), writes, is_promised_apart: false, rivals });
     }
 
     pub fn of(&mut self, inst: &Inst, call: Call) -> Range<AccessId> {
@@ -141,6 +143,9 @@ impl<'a> Accesses<'a> {
                 .filter(|(roots, ..)| !roots.is_empty())
                 .for_each(|(roots, footprint, writes)| self.add_memory(roots, footprint, writes));
         }
+        if call.opcode == Opcode::DataCopyApart {
+            self.all[first..].iter_mut().for_each(|access| access.is_promised_apart = access.writes);
+        }
         let may_suspend = || {
             inst.args[spec.position("is_exhausted_suspension").expect("only a merge sets counts")].as_int() != Some(0)
         };
@@ -149,11 +154,17 @@ impl<'a> Accesses<'a> {
             self.all.push(Access {
                 place: Place::MergeCounts,
                 writes: mode == Mode::Write,
+                is_promised_apart: false,
                 rivals: Pipes::of(Pipe::Scalar),
             });
         }
         if spec.uses_scratch {
-            self.all.push(Access { place: Place::Scratch, writes: true, rivals: Pipes::of(Pipe::Vector) });
+            self.all.push(Access {
+                place: Place::Scratch,
+                writes: true,
+                is_promised_apart: false,
+                rivals: Pipes::of(Pipe::Vector),
+            });
         }
         self.by_instruction.insert(key, first..self.all.len());
         first..self.all.len()
@@ -202,6 +213,7 @@ impl<'a> Accesses<'a> {
         let (earlier, later) = (&self.all[earlier], &self.all[later]);
         match (&earlier.place, &later.place) {
             _ if !earlier.writes && !later.writes => false,
+            _ if earlier.is_promised_apart && later.is_promised_apart => false,
             (Place::MergeCounts, Place::MergeCounts) => !later.writes,
             (Place::Scratch, Place::Scratch) => true,
             (Place::Memory(ours, first), Place::Memory(theirs, second)) => {

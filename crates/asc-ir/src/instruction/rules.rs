@@ -112,7 +112,7 @@ impl Call {
                 let help = "the comparisons of `Tile` order i32 too";
                 return broken(format!("`{}` tests i32 only for equality", name()), Some(help));
             }
-            Opcode::DataCopyPadIn | Opcode::DataCopyPadOut | Opcode::DataCopyAtomic => {
+            Opcode::DataCopyPadIn | Opcode::DataCopyPadOut | Opcode::DataCopyApart | Opcode::DataCopyAtomic => {
                 if let Some(bytes) = known(3).filter(|bytes| bytes & (t.size() as u64 - 1) != 0) {
                     let message =
                         format!("`{}` is given rows of {bytes} bytes, which is no whole number of {t}", name());

@@ -140,6 +140,15 @@ macro_rules! instruction_table {
             ) on(CopyOut) =>
                 "DataCopyPad($dst, $src, DataCopyExtParams{$block_count, $block_len, $src_stride, $dst_stride, 0});";
 
+            /// [`data_copy_pad_out`] with a promise that no other call of this one writes the same bytes, so that they
+            /// need not wait for each other. The simulator reports a broken promise as a race.
+            DataCopyApart "DataCopyPad" pub fn data_copy_apart<T: Element>(
+                dst: Output<T> = writes(T).global().unaligned().bytes(1, &["block_len"]).once("block_count"),
+                src: Tile<T> = reads(T).bytes(1, &["block_len"]).once("block_count"),
+                params: DataCopyExtParams = byte_rows(),
+            ) on(CopyOut) =>
+                "DataCopyPad($dst, $src, DataCopyExtParams{$block_count, $block_len, $src_stride, $dst_stride, 0});";
+
             /// Like [`data_copy_pad_out`], but combines each element with what global memory holds. Cores may do so
             /// to the same elements at once.
             DataCopyAtomic "SetAtomicAdd" pub fn data_copy_atomic<T: Atomic>(

@@ -127,15 +127,11 @@ impl<T: Score, P: Payload> Records<T, P> {
 
     fn extract<U: Lane>(self, pattern: u8) -> Tile<U> {
         let field = Tile::new(self.capacity()).with_len(self.len);
-        self.extract_to(field, pattern);
-        field
-    }
-
-    fn extract_to<U: Lane>(self, field: Tile<U>, pattern: u8) {
         if self.len > 0 {
             let lanes = self.len * (8 / size_of::<U>());
             gather_mask(field, self.raw.reinterpret(), pattern, true, lanes, GatherMaskParams::once());
         }
+        field
     }
 
     /// Merges the first `queues` of four queues into this.
@@ -166,22 +162,22 @@ impl<T: Score, P: Payload> Records<T, P> {
         }
     }
 
-    /// Sorts each row of `row_len` records, at most 8192, whose groups of 32 are sorted already, as `sort32` leaves
-    /// them. If there are several rows, each holds whole groups. These records are overwritten.
+    /// Sorts each row of `row_len` records, at most 8192, which holds whole groups of 32 as `sort32` leaves them. These
+    /// records are overwritten.
     pub fn merge_groups(self, row_len: usize) -> Self {
-        self.merge_rows(Self::new(self.capacity()), row_len, 32).0
+        self.merge_rows(Self::new(self.capacity()), self.len / row_len, row_len, 32).0
     }
 
-    /// [`Self::merge_groups`] for rows of whole groups, giving only the best `k` of each, which is a multiple of 4.
+    /// [`Self::merge_groups`], giving only the best `k` of each, which is a multiple of 4.
     pub fn merge_best(self, row_len: usize, k: usize) -> Self {
         let (mut runs, mut spare, mut run) = (self, Self::new(self.capacity()), 32);
         if k <= 16 && row_len > 32 {
             run = k.next_power_of_two();
             (runs, spare) = (spare.copy_heads(runs, 32, run), runs);
         }
-        let row_len = row_len / 32 * run;
-        (runs, spare) = runs.merge_rows(spare, row_len, run);
-        if k < row_len && runs.len > row_len {
+        let (rows, row_len) = (self.len / row_len, row_len / 32 * run);
+        (runs, spare) = runs.merge_rows(spare, rows, row_len, run);
+        if k < row_len && rows > 1 {
             runs = spare.copy_heads(runs, row_len, k);
         } else if k < row_len {
             runs = runs.with_len(k);
@@ -202,7 +198,7 @@ impl<T: Score, P: Payload> Records<T, P> {
     }
 
     /// Merges the runs of each row, whose length is a power of two. Gives the result, and the other of the two buffers.
-    fn merge_rows(self, spare: Self, row_len: usize, first_run: usize) -> (Self, Self) {
+    fn merge_rows(self, spare: Self, rows: usize, row_len: usize, first_run: usize) -> (Self, Self) {
         let (mut runs, mut spare) = (self, spare.with_len(self.len));
         let (mut run, mut spared) = (first_run, 0);
         while run < row_len && spared == 0 {
@@ -210,19 +206,17 @@ impl<T: Score, P: Payload> Records<T, P> {
             if run >= SHORTEST_SPARED && row_len > 4 * run {
                 spared = 16usize.saturating_sub(row_len.div_ceil(run)) / 3 * run;
             }
-            // Where rows hold whole sets of four runs, one instruction serves them all.
-            let together = if spared == 0 && row_len & (4 * run - 1) == 0 { self.len } else { row_len };
             if spared > 0 {
-                let (block_count, gap) = (self.len / row_len, (row_len - spared) / 4);
-                data_copy_rows_local(
-                    spare.raw,
-                    runs.raw,
-                    DataCopyParams { block_count, block_len: spared / 4, src_gap: gap, dst_gap: gap },
-                );
+                let gap = if rows == 1 { 0 } else { (row_len - spared) / 4 };
+                let heads = DataCopyParams { block_count: rows, block_len: spared / 4, src_gap: gap, dst_gap: gap };
+                data_copy_rows_local(spare.raw, runs.raw, heads);
             }
-            for start in (0..self.len).step_by(together) {
-                let (from, to) = (runs.skip(start).with_len(together), spare.skip(start));
-                to.skip(spared).merge_runs(from.skip(spared), run);
+            // Where rows hold whole sets of four runs, one instruction serves them all.
+            let is_one_part = rows == 1 || (spared == 0 && row_len & (4 * run - 1) == 0);
+            let (parts, part_len) = if is_one_part { (1, self.len) } else { (rows, row_len) };
+            for part in 0..parts {
+                let start = part * part_len + spared;
+                spare.skip(start).merge_runs(runs.skip(start).with_len(part_len - spared), run);
             }
             (runs, spare) = (spare, runs);
             run *= 4;
@@ -234,7 +228,8 @@ impl<T: Score, P: Payload> Records<T, P> {
                 end += if end < spared { run / 4 } else { run };
                 ends[queue] = end;
             }
-            for start in (0..self.len).step_by(row_len) {
+            for row in 0..rows {
+                let start = row * row_len;
                 let row = runs.skip(start).with_len(row_len);
                 let (b, c) = (row.with_len(ends[1]).skip(ends[0]), row.with_len(ends[2]).skip(ends[1]));
                 spare.skip(start).merge_from([row.with_len(ends[0]), b, c, row.skip(ends[2])], 4, 1);
@@ -303,24 +298,6 @@ impl<T: Score, P: Payload> Records<T, P> {
     }
 }
 
-#[device]
-impl<T: Score> Records<T, i32> {
-    /// [`Self::payloads`], where all lie from 0 to below `limit`, as positions do. Up to 2^24, that is faster.
-    pub fn payloads_below(self, limit: usize) -> Tile<i32> {
-        let payloads = Tile::<i32>::new(self.capacity()).with_len(self.len);
-        if limit <= 1 << 24 {
-            // A record is an integer with its payload in the high half, and rounding down to 24 bits keeps all of that.
-            let floats = payloads.reinterpret::<f32>();
-            cast(floats, self.raw.reinterpret::<i64>(), RoundMode::FLOOR, self.len);
-            muls(floats, floats, const { 1.0 / (1u64 << 32) as f32 }, self.len);
-            cast(payloads, floats, RoundMode::TRUNC, self.len);
-        } else {
-            self.extract_to(payloads, 2);
-        }
-        payloads
-    }
-}
-
 /// Sorts `scores` from largest to smallest, each with its payload. Ties keep their order, and NaN comes first.
 #[device]
 #[doc(alias = "Sort")]
@@ -328,7 +305,7 @@ pub fn sort_descending<T: Score, P: Payload>(scores: Tile<T>, payloads: Tile<P>)
     let capacity = scores.capacity().next_multiple_of(32);
     let groups = Records::<T, P>::new(capacity).with_len(scores.len());
     sort_groups(groups, scores, payloads.reinterpret());
-    let (mut runs, spare) = groups.merge_rows(Records::new(capacity), scores.len().min(MAX_RUN), 32);
+    let (mut runs, spare) = groups.merge_rows(Records::new(capacity), 1, scores.len().min(MAX_RUN), 32);
     if capacity > MAX_RUN && scores.len() > MAX_RUN {
         spare.merge_pair(runs.with_len(MAX_RUN), runs.skip(MAX_RUN));
         runs = spare;

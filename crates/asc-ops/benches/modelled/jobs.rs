@@ -119,13 +119,22 @@ pub fn routing(len: usize, experts: usize) -> Times {
     let mut rng = fastrand::Rng::with_seed(1);
     let ids = Tensor::vector(&Vec::from_iter((0..len).map(|_| rng.i32(0..experts as i32))));
     let (ours, our_time) = timed(|device| asc_ops::route(device, &ids, 0..experts as i32).unwrap());
-    let (mut order, mut inverse, mut counts) = (vec![0; len], vec![0; len], zeros(Dtype::I64, experts));
-    let arguments = (&ids, &mut order, &mut inverse, &mut counts, len, experts);
-    let ((), their_time) = timed(|device| device.launch(vendor::init_routing, arguments).unwrap());
-    let agrees =
-        |ours: &Tensor, theirs: Vec<i32>| ours.as_slice::<i64>().iter().copied().eq(theirs.into_iter().map(i64::from));
-    assert!(agrees(&ours.order, order) && agrees(&ours.inverse, inverse) && ours.counts == counts, "routing {len}");
-    [our_time, their_time]
+    let vendor = |is_at_once: bool| {
+        let (mut order, mut inverse, mut counts) = (vec![0; len], vec![0; len], zeros(Dtype::I64, experts));
+        let arguments = (&ids, &mut order, &mut inverse, &mut counts, len, experts);
+        let (outcome, time) = timed(|device| match is_at_once {
+            true => device.launch(vendor::init_routing_at_once, arguments),
+            false => device.launch(vendor::init_routing, arguments),
+        });
+        outcome.unwrap();
+        let agrees = |ours: &Tensor, theirs: Vec<i32>| {
+            ours.as_slice::<i64>().iter().copied().eq(theirs.into_iter().map(i64::from))
+        };
+        assert!(agrees(&ours.order, order) && agrees(&ours.inverse, inverse) && ours.counts == counts, "routing {len}");
+        time
+    };
+    let ways = [false, true].into_iter().filter(|&is_at_once| !is_at_once || len <= 4096).map(vendor);
+    [our_time, ways.min_by(|a, b| a.high.total_cmp(&b.high)).unwrap()]
 }
 
 /// Keys of so many bits, against our own `float32`.

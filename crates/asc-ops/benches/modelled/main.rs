@@ -17,6 +17,11 @@ fn sort_unit_bound([rows, cols]: [usize; 2]) -> Bounds {
     chip.timing().sorted_record * ((rows * 32 * merged_groups) as f64 / f64::from(chip.cores * chip.megahertz))
 }
 
+/// A measured time has no range.
+fn shown(time: Bounds) -> String {
+    if time.low == time.high { time.low.to_string() } else { format!("{time:.1}") }
+}
+
 enum Target {
     /// At least this many times as fast, at both ends.
     Faster(f64),
@@ -38,7 +43,7 @@ fn target(work: &str, against: &str, sorted: [usize; 2], [ours, theirs]: Times, 
         }
         Target::Under => ("faster at the high end".into(), speed_ups, speed_ups[1] > 1.0),
     };
-    let theirs = if theirs.low == theirs.high { theirs.low.to_string() } else { format!("{theirs:.1}") };
+    let theirs = shown(theirs);
     let (bound, verdict) = (sort_unit_bound(sorted), if is_met { "met" } else { "**missed**" });
     println!("| {work} | {bound:.1} | {ours:.1} | {against} | {theirs} | {aim} | {low:.2}×, {high:.2}× | {verdict} |");
 }
@@ -79,7 +84,7 @@ fn sweep() {
     println!("\n| Work | Ours | Against | Its time | Speed-up: low, high |\n|---|--:|---|--:|--:|");
     let row = |work: String, against: &str, [ours, theirs]: Times| {
         let (low, high) = (theirs.low / ours.low, theirs.high / ours.high);
-        println!("| {work} | {ours:.1} | {against} | {theirs:.1} | {low:.2}×, {high:.2}× |");
+        println!("| {work} | {ours:.1} | {against} | {} | {low:.2}×, {high:.2}× |", shown(theirs));
     };
     match std::env::var_os("PYASC_PYTHON") {
         Some(python) => [[4800, 1024], [16384, 128]].into_iter().for_each(|shape| {
@@ -107,8 +112,11 @@ fn sweep() {
     for (shape, k) in [([1, 256], 8), ([16384, 256], 8), ([4096, 1200], 8), ([2000, 4095], 512), ([8, 8000], 2048)] {
         row(format!("top-k {shape:?}, k = {k}"), "copy-back sort", jobs::topk_of_short_rows(shape, k));
     }
-    for (shape, k) in [([64, 129_280], 1024), ([4, 131_072], 4096)] {
-        row(format!("top-k {shape:?}, k = {k}"), "our full sort", jobs::topk(shape, k));
+    for (shape, k, against, measured) in [
+        ([4, 131_072], 4096, "the vendor's, *measured*", 44.7),
+        ([64, 129_280], 1024, "the vendor's, *measured* on a 910B4", 476.0),
+    ] {
+        row(format!("top-k {shape:?}, k = {k}"), against, [jobs::topk(shape, k)[0], Bounds::exactly(measured)]);
     }
     for (shape, k) in [([1, 32000], 40), ([1, 151_936], 1), ([8, 50257], 400), ([8, 50257], 1000), ([100, 32000], 20)] {
         row(format!("sampler {shape:?}, k = {k}, p = 0.9"), "full sort, then mask", jobs::sampler(shape, k, 0.9));
@@ -120,7 +128,7 @@ fn sweep() {
             jobs::sampler_by_row(151_936, ks, 0.9),
         );
     }
-    for (len, experts) in [(8, 256), (64, 256), (1024, 256), (6081, 128), (300_000, 896)] {
+    for (len, experts) in [(8, 256), (64, 256), (256, 256), (1024, 256), (2048, 256), (6081, 128), (300_000, 896)] {
         row(format!("routing, {len} ids, {experts} experts"), "routing sort", jobs::routing(len, experts));
     }
 }

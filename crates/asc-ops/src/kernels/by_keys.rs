@@ -70,7 +70,7 @@ impl<W: Word> Pass<W> {
         let pairs = keys.scores(scale).reinterpret::<i32>().cast::<i64>().reinterpret::<i32>();
         max(pairs, pairs, self.tags, pairs.len());
         let merged = merge_windows(Records::from_raw(pairs.reinterpret()), windows);
-        let order = merged.payloads_below(4 * merged.capacity());
+        let order = merged.payloads();
         if is_spoiled(order, merged, keys, scale, order.len()) {
             Batch::new(1, order.len(), order.capacity()).repair(order, keys, scale, order.len());
         }

@@ -5,7 +5,7 @@ use asc_kernel::prelude::*;
 use super::cores::{all_agree, meet};
 use super::queues::{Columns, Format, Merge, Queues, Task, Window, merge_windows, my_part};
 use super::runs::{Level, Rows, Scratch, tile_len};
-use super::scores::{Scorer, Sink};
+use super::scores::{Results, Scored, Wanted};
 
 /// Stores records as they are, from the `at`th of `runs`.
 #[device]
@@ -41,27 +41,24 @@ impl Merge for ToRuns {
 }
 
 #[device]
-struct ToSink<S: Sink>(S);
-
-#[device]
-impl<S: Sink> Merge for ToSink<S> {
-    /// A sink needs room of its own.
+impl<T: Element + Scored> Merge for Results<T> {
+    /// Indices and values need room of their own.
     const CAPACITY: usize = 2560;
     const DEPTH: usize = 2;
 
     fn merge(self, keys: Window, windows: Queues, _queues: Queues, kept: Span, at: usize) {
-        self.0.store(at, merged(keys, windows, kept));
+        self.store(at, merged(keys, windows, kept));
     }
 }
 
 /// Makes this core's share of the first runs. It stops at a tile whose scores are not exact, and says whether none was.
 #[device]
-fn sort_pieces<T: Element>(rows: Rows<T>, scorer: impl Scorer<T>, level: Level, runs: Workspace<i32>) -> bool {
+fn sort_pieces<T: Element + Scored>(rows: Rows<T>, wanted: Wanted, level: Level, runs: Workspace<i32>) -> bool {
     let tile = const { tile_len(size_of::<T>()) };
     let (lanes, mut are_exact) = (iota(level.span, tile), true);
     for item in my_share(0..rows.count * level.runs).pipelined(2) {
         let (elements, col, at) = rows.piece(level, item);
-        let (scores, is_exact) = scorer.scores(Tile::load(elements, tile));
+        let (scores, is_exact) = T::scores(Tile::load(elements, tile), wanted);
         if !is_exact {
             are_exact = false;
             break;
@@ -75,16 +72,15 @@ fn sort_pieces<T: Element>(rows: Rows<T>, scorer: impl Scorer<T>, level: Level, 
     are_exact
 }
 
-/// Gives `sink` the best `first.k` of each row in order, unless some score is not exact. All cores give the same answer.
+/// Writes the best `first.k` of each row in order, unless some score is not exact. All cores give the same answer.
 #[device]
-pub fn sort_by_scores<T: Element>(
+pub fn sort_by_scores<T: Element + Scored>(
     rows: Rows<T>,
-    scorer: impl Scorer<T>,
     first: Level,
     Scratch { front, back, votes }: Scratch,
-    sink: impl Sink,
+    results: Results<T>,
 ) -> bool {
-    if !all_agree(votes, sort_pieces(rows, scorer, first, front)) {
+    if !all_agree(votes, sort_pieces(rows, results.wanted, first, front)) {
         return false;
     }
     let (mut level, mut is_in_front) = (first, true);
@@ -95,7 +91,7 @@ pub fn sort_by_scores<T: Element>(
             let task = Task::first_of(part, level, source);
             // Only where both sides are named can the compiler see that a load need not wait for the last store.
             if is_last {
-                task.run(source, ToSink(sink));
+                task.run(source, results);
             } else if is_in_front {
                 task.run(columns(front), ToRuns(back));
             } else {

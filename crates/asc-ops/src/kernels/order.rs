@@ -63,7 +63,7 @@ impl Batch {
 
     fn order_in(self, sorted: Records<f32>, len: usize) -> Tile<i32> {
         // Padding is later than every score and above none, so it has gone to the end of each row.
-        let order = sorted.payloads_below(4 * sorted.capacity());
+        let order = sorted.payloads();
         if self.is_spread {
             order.compress_in_place(self.holds_key);
         }

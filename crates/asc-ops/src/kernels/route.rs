@@ -1,54 +1,31 @@
-//! Routing tokens to experts: one sort by expert, and, since the chip cannot scatter, a second to invert it.
+//! Routing tokens to experts, with no merge between cores.
+//!
+//! Each core sorts its tiles by expert, and notes where each expert starts in them. The sums of those notes say where
+//! every stretch of a tile belongs. A second sort of the tile inverts that, since the chip cannot scatter.
 
 use asc_kernel::prelude::*;
 
-use super::by_scores::sort_by_scores;
+use super::by_scores::store_records;
 use super::cores::{MAX_BLOCKS, meet};
-use super::runs::{Level, Rows, Scratch, tile_len};
-use super::scores::{Scorer, Sink};
 use crate::MAX_AXIS;
 
-/// How many experts are counted at a time.
-const COUNTED: usize = 511;
+/// The most experts in a range.
+pub const MOST_EXPERTS: usize = 10240;
+/// How many slots are sorted at a time.
+pub const ROUTED_TILE: usize = 2048;
+/// How many experts are worked on at a time.
+const LANES: usize = 1024;
+/// Up to this many slots, the scalar unit counts them sooner than the vector unit.
+const FEW: usize = 160;
 /// The bits of the score of 0. Numbers below 2^30 count down from it through normal floats.
 const FIRST_SCORE: i32 = 0x7F00_0000;
 
-/// Turns numbers into scores that put the least first, and back, in place.
+/// Turns numbers into the bits of scores that put the least first, and back, in place.
 #[device]
 fn mirrored(numbers: Tile<i32>) -> Tile<i32> {
     muls(numbers, numbers, -1, numbers.len());
     adds(numbers, numbers, FIRST_SCORE, numbers.len());
     numbers
-}
-
-/// Orders ids by their place among `count` experts from `first`, and all others after them.
-#[device]
-struct ByExpert {
-    first: i32,
-    count: i32,
-}
-
-#[device]
-impl<T: Element + ConvertsTo<i32>> Scorer<T> for ByExpert {
-    fn scores(self, ids: Tile<T>) -> (Tile<f32>, bool) {
-        let places = ids.cast::<i32>();
-        maxs(places, places, self.first - 1, places.len());
-        mins(places, places, self.first + self.count, places.len());
-        adds(places, places, -self.first, places.len());
-        // What lies below is -1 by now.
-        max(places, places, (places >> 31) * -self.count, places.len());
-        (mirrored(places).reinterpret(), true)
-    }
-}
-
-#[device]
-struct ByTag;
-
-#[device]
-impl Scorer<i32> for ByTag {
-    fn scores(self, tags: Tile<i32>) -> (Tile<f32>, bool) {
-        (mirrored(tags).reinterpret(), true)
-    }
 }
 
 /// For each of `bounds`, how many of the ascending `sorted` are below it. No difference of the two may overflow.
@@ -64,80 +41,178 @@ fn count_below(sorted: Tile<i32>, bounds: Tile<i32>) -> Tile<i32> {
     counts
 }
 
-/// Takes the slots in order of their experts.
+/// The range of experts. A slot's *place* is its expert's number within that, or `count` if it is dropped.
 #[device]
-struct Grouped {
-    order: Output<i64>,
-    counts: Output<i64>,
-    /// Twice each slot, plus 1 if it is dropped.
-    tags: Workspace<i32>,
+struct Experts {
+    first: i32,
+    count: usize,
+    /// 0, 1, 2 and so on, for a tile and for [`LANES`].
+    lanes: Tile<i32>,
 }
 
 #[device]
-impl Sink for Grouped {
-    fn store(self, at: usize, sorted: Records<f32>) {
-        let (places, slots) = (mirrored(sorted.scores().reinterpret()), sorted.payloads_below(self.order.len()));
-        let dropped = (places * -1 + (self.counts.len() as i32 - 1)) >> 31;
-        self.order.slice(at, sorted.len()).store((slots | dropped).cast());
-        self.tags.slice(at, sorted.len()).store(slots * 2 - dropped);
-        let present = places[0] as usize..(places[sorted.len() - 1] as usize + 1).min(self.counts.len());
-        for experts in present.chunks(COUNTED) {
-            let lanes = iota(experts.len + 1, COUNTED + 1);
-            let starts = count_below(places, lanes + experts.start as i32);
-            let counts = starts.gather(lanes.with_len(experts.len) + 1) - starts;
-            // Several cores may hold slots of one expert. No count reaches its high half.
-            let (total, row) =
-                (self.counts[experts].reinterpret::<i32>(), DataCopyExtParams::contiguous(8 * experts.len));
-            data_copy_atomic(total, counts.cast::<i64>().reinterpret(), row, AtomicMode::ADD);
-        }
+impl Experts {
+    fn new(first: usize, count: usize, longest_tile: usize) -> Self {
+        Self { first: first as i32, count, lanes: iota(longest_tile.min(ROUTED_TILE), ROUTED_TILE) }
+    }
+
+    /// The slots of a tile by their places, as records of the mirrored place and the slot within the tile.
+    fn sort<T: Element + ConvertsTo<i32>>(self, ids: Tile<T>) -> Records<f32> {
+        let places = ids.cast::<i32>().max(self.first - 1).min(self.first + self.count as i32) - self.first;
+        // What lies below the range is -1 by now.
+        let places = places.max((places >> 31) * -(self.count as i32));
+        sort_descending(mirrored(places).reinterpret(), self.lanes)
+    }
+
+    /// -1 for the dropped slots, and 0 for the others.
+    fn dropped(self, places: Tile<i32>) -> Tile<i32> {
+        !((places - self.count as i32) >> 31)
+    }
+
+    /// How many of the sorted `places` are below each of these.
+    fn starts(self, places: Tile<i32>, span: Span) -> Tile<i32> {
+        count_below(places, self.lanes.slice(0, LANES).with_len(span.len) + span.start as i32)
+    }
+
+    /// The difference of each of `starts` from the next.
+    fn counts(self, starts: Tile<i32>) -> Tile<i64> {
+        (starts.gather(self.lanes.slice(0, LANES).with_len(starts.len() - 1) + 1) - starts).cast()
     }
 }
 
-/// Takes the tags in order of their slots.
+/// Gives each of `slots`, which are overwritten, its destination.
 #[device]
-struct Restored(Output<i64>);
+fn store_inverse(inverse: Output<i64>, slots: Tile<i32>, destinations: Tile<i32>) {
+    inverse.store(sort_descending(mirrored(slots).reinterpret::<f32>(), destinations).payloads().cast());
+}
 
+/// Stores each of `slots` at its own position plus its shift, with one copy for each stretch of equal shifts.
 #[device]
-impl Sink for Restored {
-    fn store(self, at: usize, sorted: Records<f32>) {
-        // A score is as odd as its tag.
-        let dropped = (sorted.scores().reinterpret::<i32>() << 31) >> 31;
-        self.0.slice(at, sorted.len()).store((sorted.payloads_below(self.0.len()) | dropped).cast());
+fn store_shifted(order: Output<i64>, slots: Tile<i32>, shifts: Tile<i32>, lanes: Tile<i32>) {
+    // A copy starts on a block, so there is a version of the slots for each place in one.
+    let (len, offsets, versions) = (slots.len(), lanes * 4, Tile::<i64>::new(4 * ROUTED_TILE));
+    for skipped in 0..len.min(4) {
+        let rest = slots.gather_bytes(offsets.with_len(len - skipped).reinterpret(), 4 * skipped);
+        cast(versions.skip(skipped * ROUTED_TILE), rest, RoundMode::NONE, rest.len());
+    }
+    let later = shifts.gather_bytes(offsets.with_len(len - 1).reinterpret(), 4);
+    let (lasts, mut start) = (lanes.with_len(len - 1).compress(later != shifts), 0);
+    for stretch in 0..lasts.len() + 1 {
+        let end = if stretch < lasts.len() { lasts[stretch] as usize + 1 } else { len };
+        let version = versions.skip(start % 4 * ROUTED_TILE + start / 4 * 4);
+        order[start + shifts[start] as usize..].store_apart(version.with_len(end - start));
+        start = end;
     }
 }
 
-/// Groups the slots by expert, for the `experts` experts from `first_expert`. It sorts in runs of `span`.
+/// Groups up to a tile of slots by expert, for the `experts` experts from `first_expert`.
 #[kernel(
-    route_slots_i32 = <i32>, route_slots_i64 = <i64>,
-    snapshot(route_slots_i32),
-    blocks = cores,
-    sample(len = 65536, first_expert = 0, experts = 64, span = 2048, cores = 48),
+    route_few_i32 = <i32>, route_few_i64 = <i64>,
+    snapshot(route_few_i32),
+    blocks = 1,
+    sample(len = 64, first_expert = 0, experts = 64),
 )]
-pub fn route_slots<T: Element + ConvertsTo<i32>>(
+pub fn route_few<T: Element + ConvertsTo<i32>>(
     #[shape(len)] ids: Input<T>,
     #[shape(len)] order: Output<i64>,
     #[shape(len)] inverse: Output<i64>,
     #[shape(experts)] counts: Output<i64>,
-    #[shape(len)] tags: Workspace<i32>,
-    #[shape(2 * len)] front: Workspace<i32>,
-    #[shape(2 * len)] back: Workspace<i32>,
-    #[shape(cores)] votes: Workspace<f32>,
     len: usize,
     first_expert: usize,
     experts: usize,
-    span: usize,
+) {
+    require!(len <= ROUTED_TILE && first_expert <= MAX_AXIS && experts >= 1 && experts <= MOST_EXPERTS);
+    let (ids, tally) = (Tile::load(ids, ROUTED_TILE), Tile::<i64>::new(MOST_EXPERTS + 1).with_len(experts));
+    let range = Experts::new(first_expert, experts, if len <= FEW { len } else { len.max(experts + 1) });
+    tally.reinterpret::<i32>().fill(0);
+    let sorted = range.sort(ids);
+    let (places, slots) = (mirrored(sorted.scores().reinterpret()), sorted.payloads());
+    let dropped = range.dropped(places);
+    order.store((slots | dropped).cast());
+    if len <= FEW {
+        let (mut place, mut start) = (0, 0);
+        for at in 0..len {
+            let next = places[at];
+            if next != place {
+                (tally[place as usize], place, start) = ((at - start) as i64, next, at);
+            }
+        }
+        tally[place as usize] = (len - start) as i64;
+    } else {
+        for span in (0..experts).chunks(LANES - 4) {
+            tally.skip(span.start).copy_from(range.counts(range.starts(places, Span { len: span.len + 1, ..span })));
+        }
+    }
+    counts.store(tally);
+    store_inverse(inverse, slots, range.lanes.with_len(len) | dropped);
+}
+
+/// [`route_few`] for any number of slots, on `cores` cores that each have some.
+#[kernel(
+    route_many_i32 = <i32>, route_many_i64 = <i64>,
+    snapshot(route_many_i32),
+    blocks = cores,
+    sample(len = 65536, first_expert = 0, experts = 64, cores = 48),
+)]
+pub fn route_many<T: Element + ConvertsTo<i32>>(
+    #[shape(len)] ids: Input<T>,
+    #[shape(len)] order: Output<i64>,
+    #[shape(len)] inverse: Output<i64>,
+    #[shape(experts)] counts: Output<i64>,
+    #[shape(2 * len)] records: Workspace<i32>,
+    #[shape(cores * len.div_ceil(cores).div_ceil(ROUTED_TILE), experts + 2)] tile_starts: Workspace<i32>,
+    #[shape(cores, (experts + 2).next_multiple_of(32))] core_starts: Workspace<i32>,
+    len: usize,
+    first_expert: usize,
+    experts: usize,
     cores: usize,
 ) {
-    require!(len <= MAX_AXIS && first_expert <= MAX_AXIS && experts <= MAX_AXIS && cores >= 1 && cores <= MAX_BLOCKS);
-    require!(span >= 1 && span <= const { tile_len(size_of::<T>()) });
-    for part in my_share((0..experts).chunks(1024)) {
-        counts[part].store(Tile::<i32>::new(2048).with_len(2 * part.len).fill(0).reinterpret());
+    require!(len <= MAX_AXIS && first_expert <= MAX_AXIS && experts >= 1 && experts <= MOST_EXPERTS);
+    require!(cores >= 1 && cores <= MAX_BLOCKS && cores <= len);
+    let (mine, first_tile) = (my_share(0..len).range(), block_index() * len.div_ceil(cores).div_ceil(ROUTED_TILE));
+    let range = Experts::new(first_expert, experts, mine.len().max(experts + 2));
+    let sums = Tile::<i32>::new(MOST_EXPERTS + 2).with_len(experts + 2).fill(0);
+    for (tile, span) in mine.chunks(ROUTED_TILE).enumerate().pipelined(2) {
+        let sorted = range.sort(Tile::load(ids[span], ROUTED_TILE));
+        store_records(records, span.start, sorted);
+        let places = mirrored(sorted.scores().reinterpret());
+        for part in (0..experts + 2).chunks(LANES) {
+            let starts = range.starts(places, part);
+            tile_starts.row(first_tile + tile)[part].store(starts);
+            add(sums.skip(part.start), sums.skip(part.start), starts, part.len);
+        }
     }
-    if len > 0 {
-        let (level, scratch) = (Level::new(len, len, span), Scratch { front, back, votes });
-        let by_expert = ByExpert { first: first_expert as i32, count: experts as i32 };
-        sort_by_scores(Rows::all(ids, 1, len), by_expert, level, scratch, Grouped { order, counts, tags });
-        meet();
-        sort_by_scores(Rows::all(tags.as_input(), 1, len), ByTag, level, scratch, Restored(inverse));
+    core_starts.row(block_index()).store(sums);
+    meet();
+
+    // What other tiles put before a slot: earlier ones up to the end of its expert, and later ones up to the start.
+    let before = sums.with_len(experts + 1).fill(0);
+    for part in (0..experts + 1).chunks(LANES) {
+        for core in (0..cores).pipelined(4) {
+            let starts =
+                Tile::load(core_starts.row(core).slice(part.start + (core < block_index()) as usize, part.len), LANES);
+            add(before.skip(part.start), before.skip(part.start), starts, part.len);
+        }
+    }
+    if block_index() == 0 {
+        for part in (0..experts).chunks(LANES - 8) {
+            counts[part].store(range.counts(before.skip(part.start).with_len(part.len + 1)));
+        }
+    }
+    for (tile, span) in mine.chunks(ROUTED_TILE).enumerate() {
+        let own_starts = tile_starts.row(first_tile + tile);
+        sub(before, before, Tile::load(own_starts[..experts + 1], MOST_EXPERTS + 1), experts + 1);
+        let sorted = Records::<f32>::from_raw(Tile::load(
+            records.slice(2 * span.start, 2 * span.len).reinterpret(),
+            2 * ROUTED_TILE,
+        ));
+        let (places, slots) = (mirrored(sorted.scores().reinterpret()), sorted.payloads());
+        let (shifts, dropped) = (before.gather(places), range.dropped(places));
+        let kept_slots = (slots + span.start as i32) | dropped;
+        store_inverse(inverse[span], slots, (shifts + range.lanes) | dropped);
+        store_shifted(order, kept_slots, shifts, range.lanes.with_len(span.len));
+        if span.end() < mine.end {
+            add(before, before, Tile::load(own_starts[1..], MOST_EXPERTS + 1), experts + 1);
+        }
     }
 }

@@ -9,7 +9,7 @@ use super::by_scores::store_records;
 use super::cores::{MAX_BLOCKS, load_one, meet, store_one};
 use super::cut::{Cut, Limits, Logit, Ranking, TILE, weights};
 use super::runs::{Level, Rows, Scratch};
-use super::scores::{Results, Sink, Wanted};
+use super::scores::{Results, Wanted};
 use super::select::{MOST_CANDIDATES, MOST_SELECTED, Selection, best_of, segmented};
 use super::sort::sort_rows;
 use crate::MAX_AXIS;

@@ -27,19 +27,6 @@ pub trait Scored: Element {
     fn from_scores(scores: Tile<f32>, descending: bool) -> Tile<Self>;
 }
 
-/// Gives scores to tiles of `T`.
-#[device]
-pub trait Scorer<T: Element>: Staged {
-    fn scores(self, tile: Tile<T>) -> (Tile<f32>, bool);
-}
-
-#[device]
-impl<T: Element + Scored> Scorer<T> for Wanted {
-    fn scores(self, tile: Tile<T>) -> (Tile<f32>, bool) {
-        T::scores(tile, self)
-    }
-}
-
 /// Negates in place unless `descending`. Adding zero then makes both zeros the positive one.
 #[device]
 fn oriented(floats: Tile<f32>, descending: bool) -> Tile<f32> {
@@ -119,13 +106,6 @@ impl Scored for f64 {
     }
 }
 
-/// Takes stretches of the sorted result.
-#[device]
-pub trait Sink: Staged {
-    /// `at` counts the records of all rows.
-    fn store(self, at: usize, sorted: Records<f32>);
-}
-
 /// The results of a sort of rows of `cols`.
 #[device]
 pub struct Results<T: Element> {
@@ -139,7 +119,7 @@ pub struct Results<T: Element> {
 impl<T: Element + Scored> Results<T> {
     /// Stores the records, or if `is_sparse` those that `is_kept` marks.
     pub fn store_some(self, at: usize, sorted: Records<f32>, is_sparse: bool, is_kept: Mask) {
-        let mut indices = sorted.payloads_below(self.cols);
+        let mut indices = sorted.payloads();
         if is_sparse {
             indices = indices.compress_in_place(is_kept);
         }
@@ -154,11 +134,9 @@ impl<T: Element + Scored> Results<T> {
                 .store(T::from_scores(scores.with_len(indices.len()), self.wanted.descending));
         }
     }
-}
 
-#[device]
-impl<T: Element + Scored> Sink for Results<T> {
-    fn store(self, at: usize, sorted: Records<f32>) {
+    /// `at` counts the records of all rows.
+    pub fn store(self, at: usize, sorted: Records<f32>) {
         self.store_some(at, sorted, false, Mask { bits: sorted.raw().reinterpret(), len: 0 });
     }
 }

@@ -7,7 +7,7 @@ use super::by_scores::store_records;
 use super::cores::{MAX_BLOCKS, all_agree};
 use super::keys::Key;
 use super::runs::{Level, Rows, Scratch, tile_len};
-use super::scores::{Results, Sink, Wanted};
+use super::scores::{Results, Wanted};
 use crate::MAX_AXIS;
 
 /// The most that are selected from a row.

@@ -8,7 +8,7 @@ use super::cores::{MAX_BLOCKS, all_agree};
 use super::keys::Key;
 use super::order::Batch;
 use super::runs::{Level, Rows, Scratch, tile_len};
-use super::scores::{Results, Sink, Wanted};
+use super::scores::{Results, Wanted};
 use super::words::{Word, divide};
 use crate::MAX_AXIS;
 
@@ -152,7 +152,7 @@ pub(super) fn sort_rows<T: Element + Key>(
         && if are_whole {
             all_agree(scratch.votes, sort_whole_rows(rows, first.k, results))
         } else {
-            sort_by_scores(rows, results.wanted, first, scratch, results)
+            sort_by_scores(rows, first, scratch, results)
         };
     if !is_done {
         sort_by_keys(rows, first, scratch, results);

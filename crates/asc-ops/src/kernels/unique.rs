@@ -147,7 +147,7 @@ pub fn compact<W: Element + Word>(
             (arrived, is_marked) = (arrived.load_from(elements[span]), load_marks(is_marked.bits, marks, span));
         }
         let chosen = W::compress(tile, keep);
-        kept[at..].store(chosen);
+        kept[at..].store_apart(chosen);
         at += chosen.len();
     }
     if block_index() + 1 == block_count() {

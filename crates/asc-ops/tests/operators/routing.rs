@@ -23,9 +23,9 @@ fn check(via: Via, cases: u64) {
     for seed in 0..cases {
         let rng = &mut Rng::with_seed(seed);
         let dtype = if rng.bool() { Dtype::I32 } else { Dtype::I64 };
-        let len = if seed % 50 == 0 { 0 } else { edge_length(rng, 65536) };
+        let len = if seed % 50 == 0 { 0 } else { edge_length(rng, 65536) + rng.usize(..2) * 160 };
         let (first, count) =
-            (rng.choice([0, 0, 7, 1 << 28]).unwrap(), rng.choice([1, 8, 256, 511, 512, 10240]).unwrap());
+            (rng.choice([0, 0, 7, 1 << 28]).unwrap(), rng.choice([1, 8, 256, 1016, 1021, 1023, 1024, 10240]).unwrap());
         let (strays, skew, (least, most)) = (rng.choice([0.0, 0.01, 0.9]).unwrap(), rng.i32(1..6), dtype.limits());
         let draw = |_| match rng.f64() < strays {
             true => rng.choice([-1, first - 1, first + count, least as i64, most as i64]).unwrap(),
@@ -50,6 +50,7 @@ fn routing_matches_a_stable_sort() {
 fn other_dtypes_and_empty_ranges_are_refused() {
     let refusal = |ids: Tensor, experts| asc_ops::route(&Device::simulator(), &ids, experts).unwrap_err().to_string();
     assert_eq!(refusal(Tensor::vector(&[1f32]), 0..4), "expert ids must be int32 or int64, not float32");
-    assert!(refusal(Tensor::vector(&[1]), 4..4).contains("not empty, but are 4..4"));
+    assert!(refusal(Tensor::vector(&[1]), 4..4).contains("but are 4..4"));
+    assert!(refusal(Tensor::vector(&[1]), 0..10241).contains("1 to 10240 ids"));
     assert!(refusal(Tensor::vector(&[1]), -1..4).contains("but are -1..4"));
 }

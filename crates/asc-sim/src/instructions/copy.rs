@@ -54,7 +54,7 @@ impl Issue<'_, '_> {
                     padding,
                 }
             }
-            DataCopyPadOut | DataCopyAtomic => {
+            DataCopyPadOut | DataCopyApart | DataCopyAtomic => {
                 plain(count, len, len + dst_gap, len.next_multiple_of(BLOCK) + src_gap * BLOCK)
             }
             _ => plain(count, len * BLOCK, (len + dst_gap) * BLOCK, (len + src_gap) * BLOCK),

@@ -49,7 +49,7 @@ pub fn execute(core: &mut Core<'_>, instruction: &Instruction, site: SiteId, arg
         MrgSort => issue.merge(),
         GetMrgSortResult => issue.merge_counts(),
         DataCopyIn | DataCopyOut | DataCopyLocal | DataCopyRowsIn | DataCopyRowsOut | DataCopyRowsLocal
-        | DataCopyPadIn | DataCopyPadOut | DataCopyAtomic => issue.copy(),
+        | DataCopyPadIn | DataCopyPadOut | DataCopyApart | DataCopyAtomic => issue.copy(),
         CreateVecIndex => issue.create_vec_index(),
         Compare | CompareScalar => issue.compare(),
         Select | SelectScalar => issue.select(),

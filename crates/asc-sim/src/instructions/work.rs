@@ -55,17 +55,20 @@ impl Issue<'_, '_> {
             CompareScalar => banked(None, &[whole(1)], repeats_of(4)),
             Select => banked(Some(whole(0)), &[whole(2), whole(3)], repeats_of(5)),
             SelectScalar => banked(Some(whole(0)), &[whole(2)], repeats_of(4)),
-            opcode @ (GatherMask | GatherMaskBits) => Work::Compaction {
-                repeats: if self.number(3) != 0 { repeats_of(4) } else { 1 } * self.args[6].value,
-                is_counted: opcode == GatherMaskBits,
-            },
+            opcode @ (GatherMask | GatherMaskBits) => {
+                let repeats = if self.number(3) != 0 { repeats_of(4) } else { 1 } * self.args[6].value;
+                // The count of a built-in pattern is known, so nothing need wait for it.
+                (if opcode == GatherMask { Work::Vector } else { Work::Counted })(
+                    repeats as f64 * timing.gather_mask_repeat,
+                )
+            }
             Gather => Work::Vector(self.number(4) as f64 * timing.gather_lane),
             Brcb => Work::Vector(self.number(2) as f64 * timing.repeat),
             Transpose => Work::Vector(2.0 * timing.repeat),
             opcode @ (WholeReduceSum | WholeReduceMax | WholeReduceMin | BlockReduceSum | BlockReduceMax
             | BlockReduceMin | PairReduceSum) => {
-                let is_whole = matches!(opcode, WholeReduceSum | WholeReduceMax | WholeReduceMin);
-                let is_slow = is_whole || (self.dtype() == Dtype::F16 && opcode != PairReduceSum);
+                let is_slow =
+                    self.dtype() == Dtype::F16 || !matches!(opcode, BlockReduceSum | BlockReduceMax | BlockReduceMin);
                 Work::Vector(self.number(3) as f64 * if is_slow { timing.reduction_repeat } else { timing.repeat })
             }
             GetLocal | SetLocal => Work::LocalElement,

@@ -21,7 +21,6 @@ pub fn cast(level: Level, ub: &mut [u8], run: &Run) {
         (F16, F32) => map::<f16, f32, 1>(level, ub, run, |[lane]| lane),
         (BF16, F32) => map::<u16, u32, 1>(level, ub, run, |[lane]| u32::from(lane) << 16),
         (I32, F32) if is_nearest => map::<i32, f32, 1>(level, ub, run, |[lane]| lane as f32),
-        (I64, F32) if mode == RoundMode::FLOOR => map::<i64, f32, 1>(level, ub, run, |[lane]| floor_to_f32(lane)),
         (I16, F16) if is_nearest => map::<i16, f16, 1>(level, ub, run, |[lane]| lane.into()),
         (F32, F16) if is_nearest => map::<f32, f16, 1>(level, ub, run, |[lane]| lane),
         (F32, BF16) if is_nearest => map::<f32, u16, 1>(level, ub, run, |[lane]| half::bf16::from_f32(lane).to_bits()),
@@ -50,19 +49,6 @@ fn truncate(value: f32) -> i32 {
     let in_range = if value.is_nan() { 0.0 } else { value.clamp(-LIMIT, LIMIT.next_down()) };
     // SAFETY: it is neither NaN nor beyond the range of `i32`.
     if value >= LIMIT { i32::MAX } else { unsafe { in_range.to_int_unchecked() } }
-}
-
-/// The greatest `f32` that is not above `value`, in a form that vectorises without a conversion from 64 bits.
-#[inline(always)]
-fn floor_to_f32(value: i64) -> f32 {
-    // Added to the bits of 2^84 + 2^63 and of 2^52, each half is a whole number of that float's last place.
-    const BIAS: f64 = (1u128 << 84) as f64 + (1u64 << 63) as f64 + (1u64 << 52) as f64;
-    // No more than 24 bits are kept, so a value with over 53 can lose its low 11 without any rounding up.
-    let bits = (if value.wrapping_add(1 << 52) as u64 >> 53 == 0 { value } else { value & !0x7FF }) as u64;
-    let high = f64::from_bits(bits >> 32 ^ 0x4530_0000_8000_0000) - BIAS;
-    let exact = (high + f64::from_bits(bits & 0xFFFF_FFFF | 0x4330_0000_0000_0000)).to_bits();
-    const DROPPED: u64 = (1 << 29) - 1;
-    f64::from_bits((exact + if value < 0 { DROPPED } else { 0 }) & !DROPPED) as f32
 }
 
 fn convert(value: Scalar, to: Dtype, mode: RoundMode) -> Scalar {
@@ -102,18 +88,4 @@ fn with_sticky_bit(value: i64) -> f64 {
     let kept =
         if magnitude >> 53 == 0 { magnitude } else { magnitude & !0x7FF | u64::from(magnitude & 0x7FF != 0) << 11 };
     (kept as f64).copysign(value as f64)
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn flooring_gives_the_greatest_float_not_above() {
-        let mut rng = fastrand::Rng::with_seed(0);
-        let near_powers = (0..64).flat_map(|bit| [-1, 0, 1].map(|step| (1i64 << bit).wrapping_add(step)));
-        let any_width = std::iter::repeat_with(|| rng.i64(..) >> rng.u32(..64)).take(10_000);
-        for value in near_powers.chain(any_width).flat_map(|value| [value, value.wrapping_neg()]) {
-            let floor = super::floor_to_f32(value);
-            assert!(floor as i128 <= value.into() && floor.next_up().ceil() as i128 > value.into(), "{value}: {floor}");
-        }
-    }
 }

@@ -25,8 +25,8 @@ pub enum Work {
     Vector(f64),
     /// Records that the sort unit writes.
     Sort(u64),
-    /// Repeats of `GatherMask`, and whether the scalar unit waits for its count.
-    Compaction { repeats: u64, is_counted: bool },
+    /// Cycles of the vector unit again, for a count that the scalar unit waits for.
+    Counted(f64),
     /// A routine of scalar stores, and then of vector instructions that each wait for the last.
     Chain { stores: u64, instructions: u64 },
     /// Bytes on the memory bus.
@@ -50,7 +50,6 @@ pub struct Rates {
     start_exposed: Cycles,
     start_hidden: Cycles,
     sorted_record: Cycles,
-    gather_mask_repeat: Cycles,
     cache_miss: Cycles,
     /// A byte of a copy in, and of a copy out.
     copied_byte: [Cycles; 2],
@@ -73,7 +72,6 @@ impl Rates {
             start_exposed,
             start_hidden: Cycles::all(timing.vector_start) - start_exposed,
             sorted_record: Cycles::between(timing.sorted_record),
-            gather_mask_repeat: Cycles::between(timing.gather_mask_repeat),
             cache_miss: Cycles::between(timing.cache_miss),
             copied_byte: timing
                 .copy_bytes_per_cycle
@@ -179,12 +177,11 @@ impl<'a> Clock<'a> {
         let (access, none) = (Cycles::all(rates.timing.scalar_access), Cycles::default());
         let on_vector = |cycles: Cycles| (cycles + rates.start_exposed, rates.start_hidden);
         let (occupied, latency) = match work {
-            Work::Vector(cycles) => on_vector(Cycles::all((cycles + 0.5) as i64 as f64)),
+            Work::Vector(cycles) | Work::Counted(cycles) => on_vector(Cycles::all((cycles + 0.5) as i64 as f64)),
             Work::Sort(records) => {
                 self.stretch.ledger.sort_unit += rates.sorted_record * records;
                 on_vector(rates.sorted_record * records)
             }
-            Work::Compaction { repeats, .. } => on_vector(rates.gather_mask_repeat * repeats),
             Work::Chain { stores, instructions } => {
                 self.free[SCALAR] += access * stores;
                 issuing += access * stores;
@@ -222,7 +219,7 @@ impl<'a> Clock<'a> {
         } else {
             self.stretch.dropped += 1;
         }
-        if matches!(work, Work::Compaction { is_counted: true, .. }) {
+        if matches!(work, Work::Counted(_)) {
             self.drain(site, Pipe::Scalar, Pipe::Vector);
         }
     }
