@@ -31,4 +31,5 @@ jobs:
           asc-build snapshot --check --base "$base" --report "$RUNNER_TEMP/kernels.md"
       - name: Publish the report as the job's summary
         if: ${{ !cancelled() }}
-        run: cat "$RUNNER_TEMP/kernels.md" >> "$GITHUB_STEP_SUMMARY"
+        run: |
+          { cat "$RUNNER_TEMP/kernels.md" || echo "There is no report, since a kernel failed to build or to run its sample."; } >> "$GITHUB_STEP_SUMMARY"

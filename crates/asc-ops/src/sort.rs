@@ -3,7 +3,7 @@
 use asc_kernel::Definition;
 use asc_runtime::{Device, Dtype, Tensor};
 
-use crate::kernels::{MOST_SELECTED, tile_len};
+use crate::kernels::tile_len;
 use crate::plan::{Slot, by_dtype, by_width, scalars};
 use crate::{Error, MAX_AXIS, Plan, check_per_row, tiling};
 
@@ -172,7 +172,7 @@ impl<'a> Plan<'a> {
         let (k, descending) = (k.unwrap_or(cols), order == Order::Descending);
         let (cores, is_short) = (tiling::cores(device, rows * cols), cols <= tile_len(dtype.size()));
         let span = tiling::span(dtype, rows, cols, cores);
-        let is_worth_selecting = wants_values && k <= MOST_SELECTED && (!is_short || cols >= shortest_selected(k));
+        let is_worth_selecting = wants_values && tiling::is_worth_selecting(dtype, rows, cols, k, cores);
         let [values, indices] = match select_best(dtype) {
             Ok(kernel) if is_worth_selecting => {
                 let segments = tiling::segments(rows, cols, cores);
@@ -189,11 +189,6 @@ impl<'a> Plan<'a> {
         }?;
         Ok([indices, values])
     }
-}
-
-/// Shorter rows are sorted faster, many at a time, than the best of each are selected.
-fn shortest_selected(k: usize) -> usize {
-    if k <= 16 { 2048 } else { 1024 + 6 * k }
 }
 
 fn sort_short_rows(dtype: Dtype) -> Result<&'static Definition, Error> {

@@ -2,7 +2,7 @@
 
 use asc_runtime::{Device, Dtype};
 
-use crate::kernels::{MAX_BLOCKS, tile_len, whole_row_len};
+use crate::kernels::{MAX_BLOCKS, MOST_CANDIDATES, MOST_SELECTED, tile_len, whole_row_len};
 
 /// What a piece costs beyond its elements.
 const PIECE_COST: usize = 2048;
@@ -43,6 +43,17 @@ pub(crate) fn span(dtype: Dtype, rows: usize, cols: usize, cores: usize) -> usiz
 pub(crate) fn are_whole(dtype: Dtype, rows: usize, cols: usize, cores: usize) -> bool {
     let by_runs = rows * cols / cores * 5 / 4 + 2 * PIECE_COST;
     cols <= whole_row_len(dtype.size()) && 2 * rows > cores && rows.div_ceil(cores) * cols <= by_runs
+}
+
+/// Whether the best `k` of each row are selected sooner than the rows are sorted.
+pub(crate) fn is_worth_selecting(dtype: Dtype, rows: usize, cols: usize, k: usize, cores: usize) -> bool {
+    match k {
+        // Short rows are sorted many at a time, and for so small a k only their groups' best are merged.
+        ..=16 => cols >= 2048,
+        17..=512 => cols > tile_len(dtype.size()) || cols >= 1024 + 6 * k,
+        // Only a few segments can each give so many, and they must keep most of the cores busy.
+        _ => k <= MOST_SELECTED && cols >= 8 * k && 2 * rows * (MOST_CANDIDATES / k) >= cores,
+    }
 }
 
 /// Into how many segments each row is cut for selecting.

@@ -17,6 +17,8 @@ pub struct Report<'a> {
     pub(crate) base: &'a str,
     pub(crate) before: &'a Snapshots,
     pub(crate) after: &'a Snapshots,
+    /// How many of the accepted snapshots are not what the kernels compile to.
+    pub(crate) unaccepted: usize,
 }
 
 fn kernel_of(snapshot: &str) -> &str {
@@ -108,6 +110,9 @@ impl Display for Report<'_> {
                 "Times are modelled, from the low to the high end of the model; none was measured on a device."
             )?;
         }
+        if self.unaccepted > 0 {
+            writeln!(f, "\n**{} snapshots have not been accepted.**", self.unaccepted)?;
+        }
         let mut room = ALL_DIFF_BYTES;
         for kernel in touched {
             writeln!(f, "\n### {} ({})\n", plain(kernel), self.state(kernel))?;
@@ -128,7 +133,7 @@ mod tests {
     fn report(before: &[(&str, &str)], after: &[(&str, &str)]) -> String {
         let [before, after] = [before, after]
             .map(|snapshots| snapshots.iter().map(|&(name, text)| (name.to_owned(), text.to_owned())).collect());
-        Report { package: "p", base: "<b>", before: &before, after: &after }.to_string()
+        Report { package: "p", base: "<b>", before: &before, after: &after, unaccepted: 0 }.to_string()
     }
 
     #[test]

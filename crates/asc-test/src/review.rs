@@ -101,7 +101,7 @@ impl Review {
 
     /// How the kernels of `package` differ from the snapshots `before`, which are called `base`.
     pub fn report<'a>(&'a self, package: &'a str, base: &'a str, before: &'a Snapshots) -> Report<'a> {
-        Report { package, base, before, after: &self.current }
+        Report { package, base, before, after: &self.current, unaccepted: self.changes.len() }
     }
 
     /// How many snapshots there should be.

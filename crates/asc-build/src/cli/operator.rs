@@ -56,9 +56,9 @@ pub enum Operator {
     TopKTopP {
         /// The logits, with the vocabulary along the last axis
         logits: PathBuf,
-        /// Keep the K largest of every row, and any that tie with the last of them
+        /// Keep the K largest of every row, and any that tie with the last of them; all if K is below 1
         #[arg(short, allow_negative_numbers = true)]
-        k: Option<std::num::NonZeroU32>,
+        k: Option<i64>,
         /// Each row's own k, as int32 or int64. One below 1 keeps all
         #[arg(long, value_name = "FILE", conflicts_with = "k")]
         row_ks: Option<PathBuf>,

@@ -70,12 +70,10 @@ pub fn deliver(
         }
     }
     let (profiles, chip) = (device.take_profiles(), device.chip_model());
-    args.trace.iter().try_for_each(|path| profile::stage_trace(&mut staging, path, &profiles, chip))?;
+    let stage_trace = |path| profile::stage_trace(&mut staging, path, &profiles, chip).map(|kind| (path, kind));
+    let trace = args.trace.as_deref().map(stage_trace).transpose()?;
     staging.commit()?;
-    if let Some(path) = &args.trace {
-        let notice = profile::cut_notice(&profiles).map(|notice| format!(", which is {notice}"));
-        console.status("Wrote", format!("{}{}", shown(path), notice.unwrap_or_default()));
-    }
+    trace.inspect(|(path, kind)| console.status("Wrote", format!("{} ({kind})", shown(path))));
     let mut listed = Vec::new();
     for (name, tensor) in results {
         let file =

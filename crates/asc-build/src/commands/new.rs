@@ -59,6 +59,11 @@ pub fn new(dir: &Path, console: Console) -> Result {
         "Created",
         format!("`{name}` in {}; try `cargo test` and `asc-build run top_scores` there", dir.display()),
     );
+    if let Some(repository) = whole.ancestors().skip(1).find(|outer| outer.join(".git").exists()) {
+        let advice = "move its workflow there, and set the crate's folder as the steps' working directory";
+        console
+            .status("Note", format!("GitHub reads workflows only from the top of {}; {advice}", repository.display()));
+    }
     if let Source::Path(crates) = &source {
         let advice = "its workflow needs them, and `asc-build`, from a git URL instead";
         console.status("Note", format!("it takes its libraries from {}; {advice}", crates.display()));

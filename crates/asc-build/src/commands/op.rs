@@ -56,7 +56,7 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
         }
         Operator::TopKTopP { logits, k, row_ks, p, row_ps, .. } => {
             let logits = files::read(logits)?;
-            let ks = per_row(&logits, k.map(|k| i64::from(k.get())), row_ks.as_deref())?;
+            let ks = per_row(&logits, *k, row_ks.as_deref())?;
             let ps = per_row(&logits, *p, row_ps.as_deref())?;
             named([("logits", asc_ops::top_k_top_p(device, &logits, ks.as_ref(), ps.as_ref())?)])
         }

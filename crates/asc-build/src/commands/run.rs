@@ -35,10 +35,12 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     let program = Program::new(package.compile()?.remove(0));
     let kernel = program.kernel();
     let located = |error: asc_runtime::Error| Failure::from(error).within(&package.workspace);
-    let (scalars, inputs) = match kernel.samples.first().filter(|_| args.arguments.is_empty()) {
-        Some(sample) => {
-            console.status("Sampling", format!("seeded data for ({})", kernel.describe_arguments(sample)));
-            (sample.clone(), sample_tensors(&device, &program, sample).map_err(located)?)
+    // Someone who wants results, and not times, has more likely forgotten a file than wants made-up data.
+    let may_sample = args.arguments.is_empty() || args.device.profile || args.device.trace.is_some();
+    let (scalars, inputs) = match sampled_scalars(kernel, &args.arguments)?.filter(|_| may_sample) {
+        Some(scalars) => {
+            console.status("Sampling", format!("seeded data for ({})", kernel.describe_arguments(&scalars)));
+            (scalars.clone(), sample_tensors(&device, &program, &scalars).map_err(located)?)
         }
         None => bind(&program, &args.arguments)?,
     };
@@ -49,6 +51,18 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     staging.commit()?;
     console.status("Compiled", format!("`{}` to {}", kernel.name, shown(&cpp)));
     deliver(&device.run_allocating(&program, &scalars, inputs).map_err(located)?, None, &device, &args.device, console)
+}
+
+/// The kernel's first sample, with the numbers that are given in place of its own; none if anything else is given.
+fn sampled_scalars(kernel: &Kernel, arguments: &[(String, String)]) -> Result<Option<Vec<Scalar>>> {
+    let Some(mut scalars) = kernel.samples.first().cloned() else { return Ok(None) };
+    for (name, text) in arguments {
+        match kernel.scalar_params().zip(&mut scalars).find(|(param, _)| param.name == *name) {
+            Some((param, scalar)) => *scalar = parse_scalar(name, param.dtype, text)?,
+            None => return Ok(None),
+        }
+    }
+    Ok(Some(scalars))
 }
 
 /// For each parameter, the shape of its input tensor.

@@ -25,6 +25,8 @@ fn the_profile_names_the_authors_lines_and_says_that_it_is_modelled() {
     let costliest = text.lines().skip_while(|line| !line.contains("Costliest lines")).nth(1).unwrap();
     assert!(text.starts_with("Modelled time on Ascend910B2") && text.contains("Imbalance"), "{text}");
     assert!(costliest.contains(&format!("V     src/lib.rs:{sort}  sort32")), "{text}");
+    folder.ok("run top_scores rows=3 k=5 --profile -o out");
+    assert_eq!(folder.load("out/best.npy").shape(), [3, 5]);
     assert!(text.contains(&format!("for MTE2 at src/lib.rs:{}", sort - 1)), "{text}");
 }
 
@@ -74,7 +76,7 @@ fn a_million_instructions_are_cut_with_a_notice() {
     let folder = Folder::empty();
     folder.write("k.cpp", COPIES);
     let said = folder.ok("run --cpp k.cpp fill y=partial:float32[1] times=250000 --cores 4 --trace trace.json");
-    said.mentions("trace.json, which is cut").mentions("200000 of 1000000");
+    said.mentions("trace.json (a Chrome trace, cut").mentions("200000 of 1000000");
     assert!(folder.read("trace.json").contains("the trace is cut"));
 }
 

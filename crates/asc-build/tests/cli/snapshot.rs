@@ -68,6 +68,7 @@ fn turning_pipelining_off_fails_the_check_and_the_report_shows_what_it_costs() {
         report.contains("1 changed, 0 added, 0 removed") && report.contains("### top_scores (changed)"),
         "{report}"
     );
+    assert!(report.contains("3 snapshots have not been accepted"), "{report}");
     assert!(row(&report, "UB bytes")[2].starts_with('-'), "{report}");
     let changes: Vec<_> = row(&report, "modelled µs")[2].split(", ").collect();
     assert!(

@@ -47,7 +47,14 @@ fn vendor_sort(device: &Device, x: &Tensor, [rows, cols]: [usize; 2], k: usize) 
 }
 
 pub fn argsort(shape: [usize; 2]) -> Times {
-    let x = floats(&shape);
+    argsort_of(floats(&shape), shape)
+}
+
+pub fn argsort_sorted(shape: [usize; 2]) -> Times {
+    argsort_of(Tensor::new(&shape, &Vec::from_iter((0..shape[0] * shape[1]).map(|at| at as f32))), shape)
+}
+
+fn argsort_of(x: Tensor, shape: [usize; 2]) -> Times {
     let (ours, our_time) = timed(|device| asc_ops::argsort(device, &x, -1, Order::Ascending).unwrap());
     let (theirs, their_time) = timed(|device| vendor_sort(device, &x, shape, shape[1]));
     assert!(ours.bytes() == theirs.bytes(), "argsort {shape:?}");

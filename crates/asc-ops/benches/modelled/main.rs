@@ -106,6 +106,7 @@ fn sweep() {
             jobs::argsort(shape),
         );
     }
+    row("argsort [4, 151936], sorted already".into(), "merge tree", jobs::argsort_sorted([4, 151_936]));
     for shape in [[1000, 1000], [300_000, 3]] {
         row(format!("argsort {shape:?}, axis 0"), "transposes and those", jobs::argsort_columns(shape));
     }
@@ -118,10 +119,18 @@ fn sweep() {
     ] {
         row(format!("top-k {shape:?}, k = {k}"), against, [jobs::topk(shape, k)[0], Bounds::exactly(measured)]);
     }
-    for (shape, k) in [([1, 32000], 40), ([1, 151_936], 1), ([8, 50257], 400), ([8, 50257], 1000), ([100, 32000], 20)] {
+    for (shape, k) in [
+        ([1, 32000], 40),
+        ([1, 151_936], 1),
+        ([8, 50257], 400),
+        ([8, 50257], 1000),
+        ([100, 32000], 20),
+        ([1, 1024], 50),
+        ([1024, 1000], 50),
+    ] {
         row(format!("sampler {shape:?}, k = {k}, p = 0.9"), "full sort, then mask", jobs::sampler(shape, k, 0.9));
     }
-    for ks in [&[1, 50, 2048, 151_936][..], &[50, 50, 50, 151_936]] {
+    for ks in [&[1, 50, 2048, 151_936][..], &[50, 50, 50, 151_936], &[151_936; 4]] {
         row(
             format!("sampler [4, 151936], k = {ks:?}, p = 0.9"),
             "our full sort",

@@ -32,16 +32,6 @@ pub struct Cut {
     pub is_known: bool,
 }
 
-/// The largest logits of a row of `cols`, from the top, with ties in their input order.
-#[device]
-pub struct Ranking<T: Element> {
-    pub values: Input<T>,
-    pub indices: Input<i64>,
-    /// The sum of the weights of each whole tile of them.
-    pub masses: Input<f32>,
-    pub cols: usize,
-}
-
 /// The softmax's numerators, if `top` is the largest logit.
 #[device]
 pub fn weights(logits: Tile<f32>, top: f32) -> Tile<f32> {
@@ -61,13 +51,136 @@ fn take_below(weights: Tile<f32>, mass: &mut f32) -> usize {
     count
 }
 
+/// The largest logits of a row, from the top, with ties in their input order.
 #[device]
-impl<T: Element + Logit> Ranking<T> {
+pub trait Ranking: Staged {
+    fn count(self) -> usize;
+
+    fn logit(self, rank: usize) -> f32;
+
+    fn key(self, rank: usize) -> i32;
+
+    fn column(self, rank: usize) -> usize;
+
+    /// How many have a key of at least `key`.
+    fn count_from(self, key: i32) -> usize;
+
+    /// The sum of the first `len` weights.
+    fn mass(self, len: usize, top: f32) -> f32;
+
+    /// How many of the first `len` have less than `mass` before them; at least one.
+    fn count_within(self, len: usize, top: f32, mass: f32) -> usize;
+
+    /// For a row of `cols`. `row_mass` is the sum of all its weights, or 0 if that has not been worked out.
+    fn cut(self, cols: usize, limits: Limits, row_mass: f32) -> Cut {
+        let (mut kept, mut ties_end) = (self.count(), 0);
+        let mut cut = Cut { key: i32::MIN, from: 0, is_known: true };
+        // More may tie with the last that is at hand, which matters unless they are masked already.
+        let is_complete = self.count() == cols || self.logit(self.count() - 1) == f32::NEG_INFINITY;
+        if limits.k < cols {
+            cut.key = self.key(limits.k - 1);
+            kept = self.count_from(cut.key);
+            ties_end = kept;
+        }
+        let top = self.logit(0);
+        if limits.p < 1.0 && top.is_finite() && (ties_end < self.count() || is_complete) {
+            kept =
+                self.count_within(kept, top, limits.p * if row_mass > 0.0 { row_mass } else { self.mass(kept, top) });
+            cut.key = self.key(kept - 1);
+            let mut ends = [0; 2];
+            for beyond in 0..2 {
+                ends[beyond] = self.count_from(cut.key + beyond as i32);
+            }
+            // Ties are dropped from the lowest column up.
+            (cut.from, ties_end) = (self.column(ends[0] - (kept - ends[1])), ends[0]);
+        }
+        Cut { is_known: ties_end < self.count() || is_complete, ..cut }
+    }
+}
+
+/// A ranking in the Unified Buffer.
+#[device]
+pub struct Held {
+    sorted: Records<f32>,
+    logits: Tile<f32>,
+    keys: Tile<i32>,
+}
+
+#[device]
+impl Held {
+    /// Of records whose scores are logits of type `T`.
+    pub fn new<T: Element + Logit>(sorted: Records<f32>) -> Self {
+        let logits = sorted.scores();
+        Self { sorted, logits, keys: T::keys(T::from_scores(logits, true)).low }
+    }
+}
+
+#[device]
+impl Ranking for Held {
+    fn count(self) -> usize {
+        self.sorted.len()
+    }
+
+    fn logit(self, rank: usize) -> f32 {
+        self.logits[rank]
+    }
+
+    fn key(self, rank: usize) -> i32 {
+        self.keys[rank]
+    }
+
+    fn column(self, rank: usize) -> usize {
+        self.sorted.payload(rank) as usize
+    }
+
+    fn count_from(self, key: i32) -> usize {
+        (self.keys >= key).count()
+    }
+
+    fn mass(self, len: usize, top: f32) -> f32 {
+        weights(self.logits.with_len(len), top).sum()
+    }
+
+    fn count_within(self, len: usize, top: f32, mut mass: f32) -> usize {
+        len.min(take_below(weights(self.logits.with_len(len), top), &mut mass) + 1)
+    }
+}
+
+/// A ranking in global memory.
+#[device]
+pub struct Stored<T: Element> {
+    pub values: Input<T>,
+    pub indices: Input<i64>,
+    /// The sum of the weights of each whole tile of them.
+    pub masses: Input<f32>,
+}
+
+#[device]
+impl<T: Element + Logit> Stored<T> {
+    /// The weights of the `tile`th tile, as far as the first `len` go.
+    pub fn weights(self, tile: usize, len: usize, top: f32) -> Tile<f32> {
+        weights(Tile::load(self.values.slice(tile * TILE, TILE.min(len - tile * TILE)), TILE).cast(), top)
+    }
+}
+
+#[device]
+impl<T: Element + Logit> Ranking for Stored<T> {
+    fn count(self) -> usize {
+        self.values.len()
+    }
+
+    fn logit(self, rank: usize) -> f32 {
+        load_one(self.values, rank) as f32
+    }
+
     fn key(self, rank: usize) -> i32 {
         T::keys(Tile::load(self.values.slice(rank, 1), 1)).low[0]
     }
 
-    /// How many have a key of at least `key`.
+    fn column(self, rank: usize) -> usize {
+        load_one(self.indices, rank) as usize
+    }
+
     fn count_from(self, key: i32) -> usize {
         let (mut least, mut most) = (0, self.values.len());
         while most - least > TILE {
@@ -81,15 +194,6 @@ impl<T: Element + Logit> Ranking<T> {
         least + (T::keys(Tile::load(self.values[least..most], TILE)).low >= key).count()
     }
 
-    pub fn top(self) -> f32 {
-        load_one(self.values, 0) as f32
-    }
-
-    /// The weights of the `tile`th tile, as far as the first `len` go.
-    pub fn weights(self, tile: usize, len: usize, top: f32) -> Tile<f32> {
-        weights(Tile::load(self.values.slice(tile * TILE, TILE.min(len - tile * TILE)), TILE).cast(), top)
-    }
-
     fn mass(self, len: usize, top: f32) -> f32 {
         let mut mass = self.weights(len / TILE, len, top).sum();
         for span in (0..len / TILE).chunks(TILE) {
@@ -98,41 +202,14 @@ impl<T: Element + Logit> Ranking<T> {
         mass
     }
 
-    /// How many of the first `len` have less than `mass` before them; at least one.
-    fn count_within(self, len: usize, top: f32, mass: f32) -> usize {
-        let (mut left, mut tiles) = (mass, 0);
+    fn count_within(self, len: usize, top: f32, mut mass: f32) -> usize {
+        let mut tiles = 0;
         for span in (0..(len - 1) / TILE).chunks(TILE) {
-            tiles += take_below(Tile::load(self.masses[span], TILE), &mut left);
+            tiles += take_below(Tile::load(self.masses[span], TILE), &mut mass);
             if tiles < span.end() {
                 break;
             }
         }
-        len.min(tiles * TILE + take_below(self.weights(tiles, len, top), &mut left) + 1)
-    }
-
-    /// `row_mass` is the sum of the whole row's weights, or 0 if that has not been worked out.
-    pub fn cut(self, limits: Limits, row_mass: f32) -> Cut {
-        let len = self.values.len();
-        let (mut kept, mut cut) = (len, Cut { key: i32::MIN, from: 0, is_known: true });
-        if limits.k < self.cols {
-            cut.key = self.key(limits.k - 1);
-            kept = self.count_from(cut.key);
-            // More may tie with the last that is at hand.
-            cut.is_known = kept < len || len == self.cols;
-        }
-        let top = self.top();
-        if limits.p < 1.0 && top.is_finite() && cut.is_known {
-            let mass = if row_mass > 0.0 { row_mass } else { self.mass(kept, top) };
-            kept = self.count_within(kept, top, limits.p * mass);
-            let key = self.key(kept - 1);
-            let mut ends = [0; 2];
-            for beyond in 0..2 {
-                ends[beyond] = self.count_from(key + beyond as i32);
-            }
-            // Ties are dropped from the lowest column up.
-            let from = load_one(self.indices, ends[0] - (kept - ends[1])) as usize;
-            cut = Cut { key, from, is_known: ends[0] < len || len == self.cols };
-        }
-        cut
+        len.min(tiles * TILE + take_below(self.weights(tiles, len, top), &mut mass) + 1)
     }
 }

@@ -240,16 +240,25 @@ impl Task {
 
     pub fn run<M: Merge>(self, Columns { low, high, format }: Columns, merge: M) {
         let Self { mut queues, mut skipped, output } = self;
-        let mut at = output.start;
+        // The queue that gave all of the last merge, as one does for long in sorted data; 4 if none did.
+        let (mut at, mut leader) = (output.start, 4);
         for _ in (0..output.len() + 1).pipelined(M::DEPTH) {
             // Runs mostly give in proportion to their lengths, and what is loaded but not needed is wasted.
             let wanted = output.end - at + skipped;
             let likely = wanted * queues.longest() / queues.total();
             let window = (likely + likely / 8 + 16).max(skipped).next_multiple_of(32).min(M::CAPACITY / 4);
-            let (mut windows, mut is_cut) = (Queues::spaced(window), [false; 4]);
+            let (mut windows, mut is_cut, mut start) = (Queues::spaced(0), [false; 4], 0);
             for queue in (0..4).unrolled() {
                 let useful = queues.lens[queue].min(wanted);
-                (windows.lens[queue], is_cut[queue]) = (useful.min(window), useful > window);
+                let room = if leader == 4 {
+                    window
+                } else if leader == queue {
+                    M::CAPACITY - 3 * 32
+                } else {
+                    32
+                };
+                (windows.starts[queue], windows.lens[queue], is_cut[queue]) = (start, useful.min(room), useful > room);
+                start += windows.lens[queue].next_multiple_of(32);
             }
             let low = queues.load(low, format.stride, windows, M::CAPACITY);
             let high = if format.is_wide { queues.load(high, format.stride, windows, M::CAPACITY) } else { low };
@@ -260,6 +269,10 @@ impl Task {
                 merge.merge(keys, windows, queues, kept, at);
             }
             queues.advance(windows.lens, 1);
+            leader = 4;
+            for queue in (0..4).unrolled() {
+                leader = if windows.lens[queue] == windows.total() { queue } else { leader };
+            }
             (at, skipped) = (at + kept.len, 0);
             if at == output.end {
                 break;

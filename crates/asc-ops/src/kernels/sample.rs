@@ -6,16 +6,19 @@
 use asc_kernel::prelude::*;
 
 use super::by_scores::store_records;
-use super::cores::{MAX_BLOCKS, load_one, meet, store_one};
-use super::cut::{Cut, Limits, Logit, Ranking, TILE, weights};
+use super::cores::{MAX_BLOCKS, meet, store_one};
+use super::cut::{Cut, Held, Limits, Logit, Ranking, Stored, TILE, weights};
 use super::runs::{Level, Rows, Scratch};
 use super::scores::{Results, Wanted};
 use super::select::{MOST_CANDIDATES, MOST_SELECTED, Selection, best_of, segmented};
 use super::sort::sort_rows;
+use super::words::halves;
 use crate::MAX_AXIS;
 
 /// How many logits are selected for top-p alone. They hold the nucleus of most steps of a language model.
 const LIKELY_NUCLEUS: usize = 256;
+/// For a greater k, selecting is no faster than sorting.
+const GREATEST_SELECTED_K: usize = 1024;
 /// How many rows are looked through at a time for those that must be sorted.
 const LISTED_ROWS: usize = 256;
 /// What is noted of each segment: its largest logit, the sum of its weights against that, and 1 if its scores are exact.
@@ -34,9 +37,8 @@ struct Sampler<T: Element> {
     candidates: Workspace<i32>,
     notes: Workspace<f32>,
     /// The key and the column of each row's cut. The column is -1 until it is known.
-    cut_keys: Workspace<i32>,
-    cut_columns: Workspace<i32>,
-    /// [`Ranking::masses`] for the rows that are sorted.
+    cuts: Workspace<i32>,
+    /// [`Stored::masses`] for the rows that are sorted.
     masses: Workspace<f32>,
 }
 
@@ -53,25 +55,45 @@ impl<T: Element + Logit> Sampler<T> {
         Limits { k, p: if !p.is_empty() && p[0] < 1.0 { p[0] } else { 1.0 } }
     }
 
-    /// How many of a row's largest are worth selecting: a few beyond k, to see where its ties end. 0 if none are.
+    /// How many of a row's largest are worth selecting: some beyond k, to see where its ties end. 0 if none are.
     fn selected(self, Limits { k, p }: Limits) -> usize {
-        let wanted = if k < self.cols { k + k / 8 + 8 } else { LIKELY_NUCLEUS * (p < 1.0) as usize };
-        if wanted.min(self.cols) <= MOST_SELECTED { wanted.min(self.cols) } else { 0 }
+        // Logits of 16 bits tie often.
+        let with_ties = if size_of::<T>() == 2 { k + k / 2 + 32 } else { k + k / 8 + 8 };
+        let wanted = if k < self.cols {
+            with_ties * (k <= GREATEST_SELECTED_K) as usize
+        } else {
+            LIKELY_NUCLEUS * (p < 1.0) as usize
+        };
+        wanted.min(self.cols)
     }
 
+    fn segments_of(self, limits: Limits) -> Level {
+        segmented(self.cols, self.selected(limits).max(1), self.segments)
+    }
+
+    fn store_cut(self, row: usize, cut: Cut) {
+        let words = Tile::new(2);
+        (words[0], words[1]) = (cut.key, if cut.is_known { cut.from as i32 } else { -1 });
+        self.cuts.row(row).store(words);
+    }
+
+    /// The cut of a row for which no selection is at hand. It is known only if nothing is dropped.
+    fn cut_unseen(self, limits: Limits) -> Cut {
+        Cut { key: i32::MIN, from: 0, is_known: limits.k == self.cols && limits.p == 1.0 }
+    }
+
+    /// Selects from this core's segments. Where those are whole rows, it cuts them too.
     fn select_segments(self) {
         let mut selection = Selection::new(self.cols, TILE);
         for item in my_share(0..self.rows * self.segments) {
             let (row, segment) = (item / self.segments, item % self.segments);
             let limits = self.limits(row);
-            let level = segmented(self.cols, self.selected(limits).max(1), self.segments);
-            if self.selected(limits) == 0 || segment >= level.runs {
-                continue;
-            }
-            let (elements, col, at) = Rows::all(self.logits.row(row), 1, self.cols).piece(level, segment);
-            let (mut top, mut mass, mut are_exact) = (f32::MIN, 0.0, true);
+            let level = self.segments_of(limits);
+            let (mut top, mut mass, mut are_exact) = (f32::MIN, 0.0, self.selected(limits) > 0 && segment < level.runs);
+            let (elements, col, at) =
+                Rows::all(self.logits.row(row), 1, self.cols).piece(level, segment.min(level.runs - 1));
             selection.start(level.k);
-            for span in (0..elements.len()).chunks(TILE).pipelined(2) {
+            for span in (0..elements.len() * are_exact as usize).chunks(TILE).pipelined(2) {
                 let (scores, is_exact) =
                     T::scores(Tile::load(elements[span], TILE), Wanted { descending: true, values: false });
                 if !is_exact {
@@ -85,6 +107,15 @@ impl<T: Element + Logit> Sampler<T> {
                     top = new_top;
                 }
             }
+            if self.segments == 1 {
+                let cut = if are_exact {
+                    Held::new::<T>(selection.best).cut(self.cols, limits, mass)
+                } else {
+                    self.cut_unseen(limits)
+                };
+                self.store_cut(row, cut);
+                continue;
+            }
             store_records(self.candidates.row(row), at, selection.best);
             for (note, value) in [top, mass, are_exact as i32 as f32].enumerate().unrolled() {
                 store_one(self.notes.row(row * NOTES + note)[segment..], value);
@@ -92,47 +123,35 @@ impl<T: Element + Logit> Sampler<T> {
         }
     }
 
-    /// A selection is shorter than a tile, and so needs no masses.
-    fn ranking(self, ranked: Results<T>, at: usize, len: usize) -> Ranking<T> {
-        let (values, indices) = (ranked.values.slice(at, len).as_input(), ranked.indices.slice(at, len).as_input());
-        Ranking {
-            values,
-            indices,
-            masses: self.masses.slice(at / self.cols * (len / TILE), len / TILE).as_input(),
-            cols: self.cols,
-        }
-    }
-
-    fn store_cut(self, row: usize, cut: Cut) {
-        store_one(self.cut_keys[row..], cut.key);
-        store_one(self.cut_columns[row..], if cut.is_known { cut.from as i32 } else { -1 });
-    }
-
-    /// `ranked` has room for each core's selection.
-    fn cut_by_selection(self, ranked: Results<T>) {
+    fn cut_by_segments(self) {
         for row in my_share(0..self.rows) {
             let limits = self.limits(row);
-            let mut cut = Cut { key: i32::MIN, from: 0, is_known: limits.k == self.cols && limits.p == 1.0 };
-            let level = segmented(self.cols, self.selected(limits).max(1), self.segments);
-            let notes = self.notes.rows(row * NOTES, NOTES);
-            if self.selected(limits) > 0 && Tile::load(notes.row(2)[..level.runs], MAX_BLOCKS).reduce_min() > 0.0 {
-                let (at, mut mass) = (block_index() * MOST_SELECTED, 0.0);
-                ranked.store(at, best_of(self.candidates.row(row).as_input(), level));
+            let (level, notes) = (self.segments_of(limits), self.notes.rows(row * NOTES, NOTES));
+            let mut cut = self.cut_unseen(limits);
+            if Tile::load(notes.row(2)[..level.runs], MAX_BLOCKS).reduce_min() > 0.0 {
+                let mut mass = 0.0;
                 if limits.k == self.cols {
                     let tops = Tile::load(notes.row(0)[..level.runs], MAX_BLOCKS);
                     mass =
                         (weights(tops, tops.reduce_max()) * Tile::load(notes.row(1)[..level.runs], MAX_BLOCKS)).sum();
                 }
-                cut = self.ranking(ranked, at, level.k).cut(limits, mass);
+                cut = Held::new::<T>(best_of(self.candidates.row(row).as_input(), level)).cut(self.cols, limits, mass);
             }
             self.store_cut(row, cut);
         }
     }
 
+    /// The `place`th of the rows that have just been sorted.
+    fn stored(self, Results { values, indices, .. }: Results<T>, place: usize) -> Stored<T> {
+        let (values, indices) = (values.row(place).as_input(), indices.row(place).as_input());
+        Stored { values, indices, masses: self.masses.row(place).as_input() }
+    }
+
     /// Sorts the rows whose cut is not known yet, at most `most` at a time, since `ranked` has room for no more.
     fn cut_by_sorting(self, most: usize, first: Level, scratch: Scratch, ranked: Results<T>) {
         for span in (0..self.rows).chunks(LISTED_ROWS) {
-            let is_open = Tile::load(self.cut_columns[span], LISTED_ROWS) == -1;
+            let (_, columns) = halves(Tile::load(self.cuts.rows(span.start, span.len), 2 * LISTED_ROWS));
+            let is_open = columns == -1;
             let open = (iota(span.len, LISTED_ROWS) + span.start as i32).compress(is_open);
             for group in (0..open.len()).chunks(most) {
                 let rows =
@@ -141,13 +160,13 @@ impl<T: Element + Logit> Sampler<T> {
                 meet();
                 let tiles = self.cols / TILE;
                 for item in my_share(0..group.len * tiles) {
-                    let ranking = self.ranking(ranked, item / tiles * self.cols, self.cols);
-                    store_one(self.masses[item..], ranking.weights(item % tiles, self.cols, ranking.top()).sum());
+                    let ranking = self.stored(ranked, item / tiles);
+                    store_one(self.masses[item..], ranking.weights(item % tiles, self.cols, ranking.logit(0)).sum());
                 }
                 meet();
                 for place in my_share(0..group.len) {
                     let row = rows.listed[place] as usize;
-                    self.store_cut(row, self.ranking(ranked, place * self.cols, self.cols).cut(self.limits(row), 0.0));
+                    self.store_cut(row, self.stored(ranked, place).cut(self.cols, self.limits(row), 0.0));
                 }
                 meet();
             }
@@ -160,7 +179,8 @@ impl<T: Element + Logit> Sampler<T> {
         part = 128 * part.start..(128 * part.end).min(self.rows * cols);
         while !part.is_empty() {
             let row = part.start / cols;
-            let (key, from) = (load_one(self.cut_keys, row), row * cols + load_one(self.cut_columns, row) as usize);
+            let cut = Tile::load(self.cuts.row(row), 2);
+            let (key, from) = (cut[0], row * cols + cut[1] as usize);
             // Before the cut's column, its ties go too.
             let (least, end) = if part.start < from { (key + 1, from) } else { (key, (row + 1) * cols) };
             for span in (part.start..end.min(part.end)).chunks(TILE).pipelined(2) {
@@ -189,11 +209,10 @@ pub fn filter_logits<T: Element + Logit>(
     #[shape(rows, cols)] filtered: Output<T>,
     #[shape(rows, 2 * (segments * MOST_SELECTED).min(MOST_CANDIDATES).min(cols))] candidates: Workspace<i32>,
     #[shape(rows * NOTES, segments)] notes: Workspace<f32>,
-    #[shape(rows)] cut_keys: Workspace<i32>,
-    #[shape(rows)] cut_columns: Workspace<i32>,
+    #[shape(rows, 2)] cuts: Workspace<i32>,
     #[shape(sorted_rows, cols / TILE)] masses: Workspace<f32>,
-    #[shape((sorted_rows * cols).max(cores * MOST_SELECTED))] values: Workspace<T>,
-    #[shape((sorted_rows * cols).max(cores * MOST_SELECTED))] indices: Workspace<i64>,
+    #[shape(sorted_rows, cols)] values: Workspace<T>,
+    #[shape(sorted_rows, cols)] indices: Workspace<i64>,
     #[shape(Level::new(cols, cols, span).front_words::<T>(sorted_rows, true))] front: Workspace<i32>,
     #[shape(Level::new(cols, cols, span).back_words::<T>(sorted_rows, true))] back: Workspace<i32>,
     #[shape(cores)] votes: Workspace<f32>,
@@ -208,13 +227,14 @@ pub fn filter_logits<T: Element + Logit>(
 ) {
     require!(rows <= MAX_AXIS && cols >= 1 && cols <= MAX_AXIS && k_words <= 2 && cores >= 1 && cores <= MAX_BLOCKS);
     require!(segments >= 1 && segments <= MAX_BLOCKS && span >= 1 && span <= TILE && sorted_rows >= 1);
-    let sampler =
-        Sampler { logits, rows, cols, ks, k_words, ps, segments, candidates, notes, cut_keys, cut_columns, masses };
+    let sampler = Sampler { logits, rows, cols, ks, k_words, ps, segments, candidates, notes, cuts, masses };
     let ranked = Results { values, indices, cols, wanted: Wanted { descending: true, values: true } };
     sampler.select_segments();
     meet();
-    sampler.cut_by_selection(ranked);
-    meet();
+    if segments > 1 {
+        sampler.cut_by_segments();
+        meet();
+    }
     sampler.cut_by_sorting(sorted_rows, Level::new(cols, cols, span), Scratch { front, back, votes }, ranked);
     sampler.mask(filtered);
 }

@@ -11,7 +11,9 @@ use super::scores::{Results, Wanted};
 use crate::MAX_AXIS;
 
 /// The most that are selected from a row.
-pub const MOST_SELECTED: usize = 512;
+pub const MOST_SELECTED: usize = 2048;
+/// With more groups than this, finding a bound costs what it saves.
+const MOST_GROUPS: usize = 1024;
 /// The most that the segments of a row select together, so that one core can merge them at once.
 pub const MOST_CANDIDATES: usize = 4096;
 
@@ -31,7 +33,7 @@ fn lower_bound(scores: Tile<f32>, k: usize, groups: usize) -> f32 {
         len /= 2;
         max(maxima, maxima, maxima.skip(len), len);
     }
-    let sorted = Records::<f32>::new(2 * MOST_SELECTED).with_len(groups);
+    let sorted = Records::<f32>::new(MOST_GROUPS).with_len(groups);
     sort32(sorted.raw(), maxima, maxima.reinterpret(), groups / 32);
     sorted.merge_groups(groups).score(k - 1)
 }
@@ -65,8 +67,15 @@ impl Selection {
             chosen = chosen.compress_from(offsets, scores > self.best.score(k - 1));
         }
         if !is_full || chosen.len() > 3 * groups {
-            let bound = if scores.len() >= 2 * groups { lower_bound(scores, k, groups) } else { f32::NEG_INFINITY };
+            let is_bounded = groups <= MOST_GROUPS && scores.len() >= 2 * groups;
+            let bound = if is_bounded { lower_bound(scores, k, groups) } else { f32::NEG_INFINITY };
             chosen = chosen.compress_from(offsets, scores >= bound);
+            if is_bounded && chosen.len() > 3 * groups {
+                // On a plateau, as of masked scores, only the first `k` ties can count.
+                let ties = chosen.compress_from(offsets, scores == bound);
+                let is_early = offsets <= ties[ties.len().min(k) - 1];
+                chosen = chosen.compress_from(offsets, (scores > bound) | ((scores == bound) & is_early));
+            }
         }
         if !chosen.is_empty() {
             let candidates = scores.gather_bytes(chosen.reinterpret(), 0);
@@ -109,11 +118,19 @@ fn select_segments<T: Element + Key>(rows: Rows<T>, level: Level, wanted: Wanted
         let (elements, col, at) = rows.piece(level, item);
         selection.start(level.k);
         for span in (0..elements.len()).chunks(tile).pipelined(2) {
-            let (scores, is_exact) = T::scores(Tile::load(elements[span], tile), wanted);
+            let (scores, is_exact) = T::scores(Tile::load(elements[span], tile), Wanted { values: false, ..wanted });
             if !is_exact {
                 return false;
             }
             selection.add(scores, col + span.start);
+        }
+        // A negative zero cannot be had back from its score, but that matters only if some zero is selected.
+        if const { T::DTYPE.is_float() } && (selection.best.scores() == 0.0).any() {
+            for span in (0..elements.len()).chunks(tile) {
+                if !T::scores(Tile::load(elements[span], tile), wanted).1 {
+                    return false;
+                }
+            }
         }
         store_records(candidates, at, selection.best);
     }

@@ -65,7 +65,7 @@ fn check_any(via: Via, cases: u64) {
         let ks = (0..rows).map(|_| match rng.u8(..8) {
             0 => rng.choice([0, -1, cols as i128, k_dtype.limits().0, k_dtype.limits().1]).unwrap(),
             1 => rng.usize(1..=cols) as i128,
-            _ => edge_length(rng, 512) as i128,
+            _ => edge_length(rng, 1024) as i128,
         });
         let ks = tensor(k_dtype, &[rows], ks.map(|k| Scalar::from_int(k_dtype, k)));
         let ps = (0..rows)
@@ -123,6 +123,32 @@ fn rows_with_a_huge_k_cost_no_more_than_about_one_sort() {
         filtering.low < 1.25 * sorting.low && filtering.high < 1.25 * sorting.high,
         "{filtering} against {sorting}"
     );
+}
+
+#[test]
+fn ties_masks_and_negative_zeros_do_not_force_a_sort() {
+    let (device, plain) = (Device::simulator().profile(), normal(&mut Rng::with_seed(0), Dtype::F32, [4, 50257], 2.0));
+    let changed = |dtype, change: fn(f64) -> f64| {
+        tensor(
+            dtype,
+            plain.shape(),
+            elements(&plain).into_iter().map(|logit| Scalar::from_float(dtype, change(logit.as_float()))),
+        )
+    };
+    let (ks, ps) = (Tensor::vector(&[50; 4]), Tensor::vector(&[0.9f32; 4]));
+    let times = |logits: &Tensor| {
+        check(&device, logits, Some(&ks), Some(&ps), "cliffs");
+        let filtering = device.take_modelled_us().low;
+        asc_ops::topk(&device, logits, 50, -1, Order::Descending).unwrap();
+        [filtering, device.take_modelled_us().low]
+    };
+    let coarse = changed(Dtype::BF16, |logit| logit - 40.0);
+    let masked = changed(Dtype::F32, |logit| if logit > 7.0 { logit } else { f64::NEG_INFINITY });
+    let rectified = changed(Dtype::F32, |logit| logit * f64::from(logit > 0.0));
+    let usual = times(&plain);
+    for found in [coarse, masked, rectified].iter().map(times) {
+        assert!(found[0] < 1.4 * usual[0] && found[1] < 1.4 * usual[1], "{found:?} against {usual:?}");
+    }
 }
 
 #[test]

@@ -17,9 +17,12 @@ use crate::failure::Result;
 /// The most instructions in a trace, which then takes some 40 MB.
 pub const TRACED_INSTRUCTIONS: usize = 400_000;
 
-/// `FILE:LINE`.
+/// `FILE:LINE`. Emitted C++ goes by its name alone, since `build` writes the same text where it is easier to find.
 fn locate(place: &Place) -> String {
-    place.as_ref().map_or("an unknown line".into(), |frame| format!("{}:{}", frame.file, frame.line))
+    let Some(frame) = place else { return "an unknown line".into() };
+    let file = Path::new(&*frame.file);
+    let name = file.file_name().filter(|_| file.starts_with(asc_runtime::cache_dir())).map_or(file, Path::new);
+    format!("{}:{}", name.display(), frame.line)
 }
 
 fn explain(cause: &Cause) -> String {
@@ -34,18 +37,20 @@ pub fn total_time(profiles: &[Profile]) -> Bounds {
 }
 
 /// What to say if a trace lacks some instructions.
-pub fn cut_notice(profiles: &[Profile]) -> Option<String> {
+fn cut_notice(profiles: &[Profile]) -> Option<String> {
     let kept: usize = profiles.iter().map(|profile| profile.spans.len()).sum();
     let dropped: u64 = profiles.iter().map(|profile| profile.dropped_spans).sum();
     (dropped > 0).then(|| format!("cut: it has each core's first instructions, {kept} of {}", kept as u64 + dropped))
 }
 
-/// Writes a picture if `path` ends in `.svg`, and otherwise a Chrome trace.
-pub fn stage_trace(staging: &mut Staging, path: &Path, profiles: &[Profile], chip: Chip) -> Result {
-    Ok(staging.add(path, |file| match path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("svg")) {
-        true => svg::write(file, &picture::draw(profiles, chip)),
-        false => chrome::write(file, profiles, chip),
-    })?)
+/// Writes a picture if `path` ends in `.svg`, and otherwise a Chrome trace. Says which it is.
+pub fn stage_trace(staging: &mut Staging, path: &Path, profiles: &[Profile], chip: Chip) -> Result<String> {
+    if path.extension().is_some_and(|kind| kind.eq_ignore_ascii_case("svg")) {
+        staging.add(path, |file| svg::write(file, &picture::draw(profiles, chip)))?;
+        return Ok("a picture of one core".into());
+    }
+    staging.add(path, |file| chrome::write(file, profiles, chip))?;
+    Ok(cut_notice(profiles).map_or("a Chrome trace".into(), |notice| format!("a Chrome trace, {notice}")))
 }
 
 pub fn bounds_json(Bounds { low, high }: Bounds) -> Value {

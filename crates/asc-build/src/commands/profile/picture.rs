@@ -95,7 +95,7 @@ impl Canvas {
         let cut = if is_cut { format!("; cut after {} instructions", spans.len()) } else { String::new() };
         let Profile { kernel, cores, time, .. } = profile;
         self.heading(&format!(
-            "{kernel}: {time} µs, modelled on {}. Core {core} of {cores} at the high end{cut}",
+            "{kernel}: {time} µs, modelled on {}. Core {core} of {cores} at the high end, from its first instruction{cut}",
             chip.name
         ));
         let start = spans.iter().map(|span| span.time.start).fold(f64::INFINITY, f64::min);
