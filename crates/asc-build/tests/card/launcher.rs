@@ -43,16 +43,33 @@ fn a_launch_is_checked_before_it_is_queued() {
     assert!(refused(stream, tensors, 1 << 32, 0).unwrap().contains("at most 65535 blocks"));
     assert!(refused(stream, [tensors[0], 0, tensors[2]], 2, 0).unwrap().ends_with("`passed` is null"));
     assert_eq!((refused(stream, [0; 3], 0, 0), turn.calls().count("launch")), (None, 0));
-    assert!(refused(1, tensors, 2, 0).unwrap().contains("the runtime did not take it"));
 
     let mut numbers = [1, 2];
     let host = numbers.as_mut_ptr().expose_provenance();
     turn.call("aclrtMemcpy", &[tensors[0], 8, host, 8, 1]);
+    assert_eq!(refused(stream, tensors, 2, 0), None);
+    assert!(refused(1, tensors, 2, 0).unwrap().contains("the runtime did not take it"));
     assert_eq!(refused(stream, tensors, 2, -5), None);
     turn.call("aclrtSynchronizeStream", &[stream]);
     turn.call("aclrtMemcpy", &[host, 8, tensors[2], 8, 2]);
     assert_eq!(numbers, [-3, -4]);
     tensors.iter().for_each(|&memory| turn.call("aclrtFree", &[memory]));
+}
+
+#[test]
+fn a_kernel_that_could_not_be_registered_never_passes_for_launched() {
+    #[kernel]
+    fn unregistered() {}
+    let turn = Turn::take();
+    type Enqueue = extern "C" fn(usize, u32, &[u64; 1]) -> i32;
+    let (_, enqueue) = load::<Enqueue>(unregistered().definition(), "unregistered_enqueue");
+    let without_a_context = enqueue(0, 1, &[0]);
+    assert_ne!(without_a_context, 0);
+
+    turn.call("aclInit", &[0]);
+    turn.call("aclrtSetDevice", &[0]);
+    assert_eq!(enqueue(turn.make("aclrtCreateStream", &[]), 1, &[0]), without_a_context);
+    assert_eq!(turn.calls().count("launch"), 0);
 }
 
 #[test]

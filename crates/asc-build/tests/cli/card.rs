@@ -64,7 +64,7 @@ fn whichever_call_fails_it_is_reported_and_nothing_leaks() {
         }
     }
     let all = "aclGetDeviceCapability aclInit aclrtCreateStream aclrtGetCurrentContext aclrtGetSocName aclrtMalloc \
-        aclrtMemcpy aclrtSetDevice aclrtSynchronizeStream launch";
+        aclrtMemcpy aclrtSetDevice aclrtSynchronizeStream launch register";
     assert_eq!(reported.into_iter().collect::<Vec<_>>().join(" "), all);
 }
 
@@ -158,7 +158,10 @@ fn the_compilers_errors_can_name_rust_lines() {
     let line = 1 + folder.read("src/lib.rs").lines().position(|line| line.contains("sort_descending")).unwrap();
     refused(" --rust-lines").mentions(&format!("{}/src/lib.rs:{line}:", folder.path.display()));
     assert!(!folder.list("out").iter().any(|file| file.ends_with(".so")));
-    ends_with(0, &mut folder.with_own_cache("build --emit lib --rust-lines"));
+    ends_with(0, &mut folder.with_own_cache("build --emit lib --out-dir out --rust-lines"));
+    let cpp = folder.read("out/one.cpp");
+    let (physical, _) = cpp.split_once("#line").unwrap();
+    assert!(physical.contains("__global__") && physical.contains("KERNEL_TASK_TYPE_DEFAULT"), "{cpp}");
 }
 
 #[test]

@@ -27,7 +27,7 @@ pub fn enqueue_symbol(kernel: &Kernel) -> String {
 pub fn emit_launcher(kernel: &Kernel) -> Launcher {
     let mut names = Names::default();
     let symbol = symbol_name(kernel);
-    for suffix in ["", "_sizes", "_plan", "_launch", "_enqueue"] {
+    for suffix in ["", "_sizes", "_plan", "_launch", "_start", "_enqueue"] {
         names.declare(&format!("{symbol}{suffix}"));
     }
     kernel.params.iter().for_each(|param| _ = names.declare_value(param.value, &param.name));
@@ -71,9 +71,13 @@ impl LauncherWriter<'_> {
         format!("const char* {}_launch(void* {}{params})", self.symbol, self.stream)
     }
 
-    fn enqueue_signature(&self) -> String {
+    fn enqueue_parameters(&self) -> String {
         let Self { stream, blocks, words, .. } = self;
-        format!("int {}(void* {stream}, uint32_t {blocks}, const uint64_t* {words})", enqueue_symbol(self.kernel))
+        format!("(void* {stream}, uint32_t {blocks}, const uint64_t* {words})")
+    }
+
+    fn enqueue_signature(&self) -> String {
+        format!("int {}{}", enqueue_symbol(self.kernel), self.enqueue_parameters())
     }
 
     fn tensors(&self) -> impl Iterator<Item = &Param> {
@@ -112,7 +116,8 @@ impl LauncherWriter<'_> {
                 self.launch_signature(),
             ),
             (
-                "Queues a launch with no checks. A word is an argument's address or bits. Returns an aclError.",
+                "Queues a launch with no checks. A word is an argument's address or bits. Returns an aclError.\n\
+                 If the kernel's first launch fails, so does every later one in the process.",
                 self.enqueue_signature(),
             ),
         ];
@@ -129,6 +134,8 @@ impl LauncherWriter<'_> {
         self.plan(&mut text);
         text.blank();
         self.launch(&mut text);
+        text.blank();
+        self.start(&mut text);
         text.blank();
         self.enqueue(&mut text);
         let name = &self.kernel.name;
@@ -193,7 +200,7 @@ impl LauncherWriter<'_> {
         text.close("}");
     }
 
-    fn enqueue(&self, text: &mut Text) {
+    fn start(&self, text: &mut Text) {
         let Self { kernel, symbol, stream, blocks, words, .. } = self;
         let argument = |(position, param): (usize, &Param)| match word_type(param) {
             "uint64_t" => format!("{words}[{position}]"),
@@ -201,13 +208,26 @@ impl LauncherWriter<'_> {
             signed => format!("static_cast<{signed}>({words}[{position}])"),
         };
         let arguments = kernel.params.iter().enumerate().map(argument).collect::<Vec<_>>().join(", ");
-        text.line(&self.enqueue_signature());
+        text.line(&format!("static int {symbol}_start{}", self.enqueue_parameters()));
         text.open("");
         text.line("// A launch returns nothing. Its failure shows as the thread's last error, which reading clears.");
         text.line("aclrtGetLastError(ACL_RT_THREAD_LEVEL);");
         text.line(&format!("{symbol}<<<{blocks}, nullptr, {stream}>>>("));
         text.line(&format!("    {arguments});"));
         text.line("return aclrtGetLastError(ACL_RT_THREAD_LEVEL);");
+        text.close("}");
+    }
+
+    fn enqueue(&mut self, text: &mut Text) {
+        let [is_first, first] = ["is_first", "first"].map(|name| self.names.declare(name));
+        let Self { symbol, stream, blocks, words, .. } = &*self;
+        let start = format!("{symbol}_start({stream}, {blocks}, {words})");
+        text.line(&self.enqueue_signature());
+        text.open("");
+        text.line("// The first launch registers the kernel. If that fails, later ones do nothing and set no error.");
+        text.line(&format!("bool {is_first} = false;"));
+        text.line(&format!("static const int {first} = ({is_first} = true, {start});"));
+        text.line(&format!("return {is_first} || {first} != ACL_SUCCESS ? {first} : {start};"));
         text.close("}");
     }
 }

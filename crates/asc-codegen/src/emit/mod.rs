@@ -158,12 +158,13 @@ impl Emitter<'_> {
         let (declarations, unpacking): (Vec<_>, Vec<_>) =
             kernel.params.iter().zip(names).map(|(param, name)| self.parameter(param, name)).unzip();
         let symbol = symbol_name(kernel);
-        self.attribute_to(Kernel::ORIGIN);
         self.text.line(&format!("extern \"C\" __global__ __aicore__ void {symbol}({})", declarations.join(", ")));
         self.text.open("");
         // A barrier across cores needs the scheduler of a mixed task, even with no cube half.
         let task = if kernel.syncs_cores() { "KERNEL_TYPE_MIX_AIV_1_0" } else { "KERNEL_TYPE_AIV_ONLY" };
         self.text.line(&format!("KERNEL_TASK_TYPE_DEFAULT({task});"));
+        // No earlier: the vendor's compiler finds a kernel and its task type by their physical file and line.
+        self.attribute_to(Kernel::ORIGIN);
         unpacking.iter().flatten().for_each(|line| self.text.line(line));
         self.text.line("TPipe pipe;");
         if kernel.placed_buffers().next().is_some() {

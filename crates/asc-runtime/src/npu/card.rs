@@ -89,7 +89,7 @@ impl Card {
     /// Builds a kernel's launch library, or finds it in the cache, and loads it.
     pub fn load(&self, kernel: &Kernel) -> Result<Enqueue, Error> {
         let path = self.cann.build_library(kernel, &asc_codegen::emit_cpp(kernel))?.path;
-        // The library registers its kernel as it is loaded, for which it may need a context.
+        // CANN 8.5 registers a kernel at its first launch, but a release that does so on loading would need a context.
         let library = self.context.enter(|_| acl::load_for_good(&path))?;
         // SAFETY: our launcher defines the function with this type.
         Ok(unsafe { acl::function(library, &path, &asc_codegen::enqueue_symbol(kernel)) }?)

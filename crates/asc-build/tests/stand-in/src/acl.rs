@@ -210,6 +210,11 @@ extern "C" fn aclrtDestroyEvent(event: usize) -> i32 {
     call_in_context("aclrtDestroyEvent", |cards, _| cards.events.remove(&event).ok_or(bad_parameter("no such event")))
 }
 
+#[unsafe(no_mangle)]
+extern "C" fn standInRegister() -> i32 {
+    call_in_context("register", |_, _| Ok(()))
+}
+
 /// What the stand-in compiler makes of `<<<>>>`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn standInLaunch(

@@ -9,6 +9,17 @@
 extern "C" void standInLaunch(const char* name, const char* text, uint32_t blocks, void* stream, const uint64_t* words,
                               size_t count);
 
+extern "C" int standInRegister();
+
+// As in CANN 8.5, a library registers its kernel at the first launch, and never tries again.
+static bool IsRegistered()
+{
+    static const int code = standInRegister();
+    return code == 0;
+}
+
+namespace {
+
 template <typename Kernel> struct Launch;
 
 template <typename... Params> struct Launch<void(Params...)> {
@@ -21,6 +32,8 @@ template <typename... Params> struct Launch<void(Params...)> {
     void operator()(Params... arguments) const
     {
         const uint64_t words[] = {uint64_t(arguments)..., 0};
-        standInLaunch(name, text, blocks, stream, words, sizeof...(arguments));
+        if (IsRegistered()) standInLaunch(name, text, blocks, stream, words, sizeof...(arguments));
     }
 };
+
+}  // namespace
