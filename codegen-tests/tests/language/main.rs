@@ -6,6 +6,7 @@ mod harness;
 mod casts;
 mod control;
 mod diagnostics;
+mod extremes;
 mod instructions;
 mod limits;
 mod numbers;

@@ -5,6 +5,9 @@ mod commands;
 mod failure;
 mod output;
 mod package;
+mod progress;
+#[cfg(unix)]
+mod signals;
 
 use std::process::ExitCode;
 
@@ -14,6 +17,10 @@ use crate::cli::{Cli, Command};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
+    #[cfg(unix)]
+    if let Err(error) = signals::clear_up_on_signals() {
+        return failure::Failure::Fault(format!("cannot watch for Ctrl-C: {error}")).report();
+    }
     let (chip, console) = (cli.soc, output::Console { json: cli.json });
     let outcome = match cli.command {
         Command::New { dir } => commands::new(&dir, console),

@@ -30,6 +30,7 @@ impl Package {
         }
         let mut query = MetadataCommand::new();
         args.manifest_path.as_ref().map(|path| query.manifest_path(path));
+        args.target_dir.as_ref().map(|dir| query.env("CARGO_TARGET_DIR", dir));
         let metadata = query.no_deps().exec().map_err(|error| match error {
             cargo_metadata::Error::CargoMetadata { stderr } => {
                 Failure::Fault(stderr.trim().trim_start_matches("error: ").to_owned())
@@ -118,6 +119,9 @@ fn build_library(package: &cargo_metadata::Package, args: &PackageArgs) -> Resul
             "--manifest-path",
         ])
         .arg(&package.manifest_path);
+    cargo.envs(args.target_dir.iter().map(|dir| ("CARGO_TARGET_DIR", dir)));
+    // A panic in host code that a kernel calls is caught and reported, whatever the crate's profile says.
+    cargo.env("CARGO_PROFILE_DEV_PANIC", "unwind");
     cargo.args(args.features.iter().flat_map(|features| ["--features", features]));
     cargo
         .args(args.all_features.then_some("--all-features"))

@@ -3,10 +3,14 @@
 //! A path in it holds a [`digest`] of all that the file depends on. So a file never changes once it is there, and it
 //! appears whole or not at all.
 
+mod scratch;
+
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+
+pub use crate::scratch::Scratch;
 
 /// Why a file could not be put in the cache.
 #[derive(Debug, thiserror::Error)]
@@ -65,7 +69,7 @@ fn put_in_place<E: From<CacheError>>(path: &Path, write: impl FnOnce(&Path) -> R
         return Ok(());
     }
     let folder = folder_of(path);
-    let scratch = std::fs::create_dir_all(folder).and_then(|()| tempfile::tempdir_in(folder)).map_err(failed(path))?;
+    let scratch = std::fs::create_dir_all(folder).and_then(|()| Scratch::new_in(folder)).map_err(failed(path))?;
     // It has its final name from the start, since compilers go by the extension.
     let partial = scratch.path().join(path.file_name().unwrap_or_default());
     write(&partial)?;

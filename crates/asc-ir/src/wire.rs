@@ -26,17 +26,25 @@ pub enum DecodeError {
     /// The bytes are not what the version promises.
     #[error("the crate's IR cannot be read ({0}); use asc-build and asc-kernel from the same source")]
     Malformed(#[from] postcard::Error),
+    /// The bytes are not those that were written.
+    #[error("the IR is truncated or damaged")]
+    Damaged,
 }
 
-/// Encodes kernels behind the format number.
+/// Encodes kernels behind the format number, with a checksum: a file of them may be damaged on its way.
 pub fn encode(kernels: &[Kernel]) -> Vec<u8> {
-    postcard::to_stdvec(&(FORMAT, kernels)).expect("every IR type can be serialised")
+    let mut bytes = postcard::to_stdvec(&(FORMAT, kernels)).expect("every IR type can be serialised");
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes
 }
 
 /// Reads what [`encode`] wrote.
 pub fn decode(bytes: &[u8]) -> Result<Vec<Kernel>, DecodeError> {
     match postcard::take_from_bytes::<u32>(bytes)? {
-        (FORMAT, rest) => Ok(postcard::from_bytes(rest)?),
+        (FORMAT, rest) => match bytes.split_last_chunk() {
+            Some((summed, &sum)) if crc32fast::hash(summed).to_le_bytes() == sum => Ok(postcard::from_bytes(rest)?),
+            _ => Err(DecodeError::Damaged),
+        },
         (other, _) => Err(DecodeError::Version(other)),
     }
 }
@@ -44,6 +52,16 @@ pub fn decode(bytes: &[u8]) -> Result<Vec<Kernel>, DecodeError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_changed_bit_goes_unnoticed() {
+        let whole = encode(&[Kernel { name: "sort".into(), ..Kernel::default() }]);
+        for bit in 0..8 * whole.len() {
+            let mut bytes = whole.clone();
+            bytes[bit / 8] ^= 1 << (bit % 8);
+            assert!(decode(&bytes).is_err(), "bit {bit}");
+        }
+    }
 
     #[test]
     fn another_format_is_refused_with_the_remedy() {

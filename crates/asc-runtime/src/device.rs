@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use asc_ir::{Bounds, Chip, Dtype, Launch, Param, Role, Scalar};
 use asc_kernel::Kernel;
-use asc_sim::{Argument, Executable, Level, Modelling, Profile};
+use asc_sim::{Argument, Executable, Level, Modelling, Profile, Progress};
 
 use crate::npu::Card;
 use crate::storage::Storage;
@@ -159,6 +159,11 @@ impl Device {
         locked(&self.statistics).clone()
     }
 
+    /// How far the simulator has come with a launch that another thread is waiting for.
+    pub fn progress(&self) -> Option<Progress> {
+        Some(locked(&self.options.progress).clone()).filter(|progress| progress.blocks > 0)
+    }
+
     /// Notes the workspace of an operator that is about to run.
     pub fn note_workspace(&self, bytes: usize) {
         let mut statistics = locked(&self.statistics);
@@ -261,7 +266,8 @@ impl Device {
         // A launch takes half of what is left, so that later ones are seen too.
         let spans = |most: usize| if most == 0 { 0 } else { most.saturating_sub(kept()) / 2 };
         let modelling = self.traced.map(|most| Modelling { chip: self.chip, spans: spans(most) });
-        let outcome = asc_sim::launch(executable, blocks, arguments, &asc_sim::Options { modelling, ..self.options });
+        let outcome =
+            asc_sim::launch(executable, blocks, arguments, &asc_sim::Options { modelling, ..self.options.clone() });
         locked(&self.profiles).extend(outcome.profile);
         let mut statistics = locked(&self.statistics);
         statistics.running += start.elapsed();

@@ -4,7 +4,7 @@
 //! fault that is reported do not depend on the number of threads.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Barrier, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Barrier, Mutex, PoisonError, RwLock, RwLockReadGuard};
 
 use asc_ir::{Diagnostic, Dtype, Frame, Role, Scalar};
 use corosensei::stack::DefaultStack;
@@ -56,6 +56,21 @@ pub struct Options {
     pub fuel: u64,
     /// Whether the timing model runs.
     pub modelling: Option<Modelling>,
+    /// Kept up to date for another thread to read.
+    pub progress: Arc<Mutex<Progress>>,
+}
+
+/// How far the latest launch has come.
+#[derive(Clone, Debug, Default)]
+pub struct Progress {
+    /// The kernel's name.
+    pub kernel: String,
+    /// How many barriers its blocks have passed.
+    pub barriers: u64,
+    /// How many blocks have reached the next barrier, or their end.
+    pub arrived: u32,
+    /// How many blocks it has; none unless it is running.
+    pub blocks: u32,
 }
 
 impl Default for Options {
@@ -70,6 +85,7 @@ impl Default for Options {
             level: Level::new(),
             fuel: 1 << 32,
             modelling: None,
+            progress: Arc::default(),
         }
     }
 }
@@ -142,6 +158,7 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
     let timeline = options.modelling.map(|modelling| Mutex::new(Timeline::new(program, modelling.chip, blocks)));
     let (pauses, printed, fault) = Default::default();
     let rounds = Rounds { shared: &shared, timeline, pauses, printed, fault };
+    *locked(&options.progress) = Progress { kernel: program.name().to_owned(), blocks, ..Progress::default() };
     if program.syncs_cores() {
         let (meeting, goes_on) = (Barrier::new(threads), AtomicBool::new(true));
         on_threads(threads, |thread| {
@@ -154,6 +171,7 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
         });
         rounds.conclude();
     }
+    *locked(&options.progress) = Progress::default();
     let fault = locked(&rounds.fault).take().map(|fault| fault.resolve(program, blocks));
     let timeline = rounds.timeline.filter(|_| fault.is_none()).and_then(|timeline| timeline.into_inner().ok());
     Outcome {
@@ -222,6 +240,7 @@ impl Rounds<'_> {
             self.shared.first_fault.fetch_min(block, Ordering::Relaxed);
         }
         locked(&self.pauses).push((block, pause));
+        locked(&self.shared.options.progress).arrived += 1;
     }
 
     fn run_to_end(&self, blocks: impl Iterator<Item = u32>) {
@@ -257,6 +276,8 @@ impl Rounds<'_> {
             }
             if meeting.wait().is_leader() {
                 goes_on.store(self.conclude(), Ordering::Relaxed);
+                let mut progress = locked(&self.shared.options.progress);
+                (progress.barriers, progress.arrived) = (progress.barriers + 1, 0);
             }
             meeting.wait();
         }

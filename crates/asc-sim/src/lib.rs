@@ -22,6 +22,6 @@ pub use fearless_simd::Level;
 
 pub use crate::host::{HostError, HostLibrary, HostParam, HostSource, cache_dir, host_compiler};
 pub use crate::jit::Jit;
-pub use crate::launch::{Argument, Executable, Options, Outcome, launch};
+pub use crate::launch::{Argument, Executable, Options, Outcome, Progress, launch};
 pub use crate::simd::{level_name, supported_levels};
 pub use crate::timing::{BufferUse, Cause, Line, Modelling, Place, Profile, Span, Wait};

@@ -1,9 +1,10 @@
 //! Writes a set of files so that none is ever seen half written.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::TempPath;
+use asc_cache::Scratch;
 
 /// Why a file could not be written.
 #[derive(Debug, thiserror::Error)]
@@ -15,32 +16,59 @@ pub struct WriteError {
     pub cause: io::Error,
 }
 
-/// Files that are written in full under temporary names, and then all put in place.
+/// Files that are written in full under temporary names, and then all put in place. Until then nothing shows, not even
+/// their folders.
 #[derive(Default)]
-pub struct Staging(Vec<(TempPath, PathBuf)>);
+pub struct Staging(Vec<Staged>);
+
+struct Staged {
+    scratch: Scratch,
+    /// Where it goes, with links followed.
+    path: PathBuf,
+}
+
+impl Staged {
+    fn partial(&self) -> PathBuf {
+        self.scratch.path().join("partial")
+    }
+
+    fn put_in_place(&self) -> io::Result<()> {
+        self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
+        std::fs::rename(self.partial(), &self.path)
+    }
+}
 
 impl Staging {
-    /// Writes what will become `path`.
+    /// Writes what will become `path`. A pipe or a device cannot be replaced, so it is written at once.
     pub fn add(&mut self, path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), WriteError> {
         let stage = || {
-            if path.is_dir() {
-                return Err(io::ErrorKind::IsADirectory.into());
-            }
-            let dir = path.parent().filter(|dir| !dir.as_os_str().is_empty()).unwrap_or(Path::new("."));
-            std::fs::create_dir_all(dir)?;
-            // Opened as any new file is, so that the umask decides who may read it.
-            let create = |name: &Path| std::fs::File::create_new(name);
-            let mut file = BufWriter::new(tempfile::Builder::new().prefix(".asc-partial").make_in(dir, create)?);
+            let file = if path.metadata().is_ok_and(|found| !found.is_file()) {
+                File::options().write(true).open(path)?
+            } else {
+                let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+                let nearest = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&path);
+                let staged = Staged { scratch: Scratch::new_in(nearest)?, path };
+                let file = File::create_new(staged.partial())?;
+                self.0.push(staged);
+                file
+            };
+            let mut file = BufWriter::new(file);
             write(&mut file)?;
-            Ok(file.into_inner()?.into_temp_path())
+            file.flush()
         };
-        self.0.push((stage().map_err(|cause| WriteError { path: path.to_owned(), cause })?, path.to_owned()));
-        Ok(())
+        stage().or_else(|cause| match cause.kind() {
+            // A reader that has seen enough is no fault.
+            io::ErrorKind::BrokenPipe => Ok(()),
+            _ => {
+                self.0.clear();
+                Err(WriteError { path: path.to_owned(), cause })
+            }
+        })
     }
 
     /// [`Self::add`] for bytes. A file that already has them is left alone, so that build tools see no change.
     pub fn add_bytes(&mut self, path: &Path, bytes: &[u8]) -> Result<(), WriteError> {
-        if std::fs::read(path).is_ok_and(|old| old == bytes) {
+        if path.is_file() && std::fs::read(path).is_ok_and(|old| old == bytes) {
             Ok(())
         } else {
             self.add(path, |file| file.write_all(bytes))
@@ -49,8 +77,8 @@ impl Staging {
 
     /// Puts every file in place.
     pub fn commit(self) -> Result<(), WriteError> {
-        self.0.into_iter().try_for_each(|(staged, path)| {
-            staged.persist(&path).map_err(|error| WriteError { path, cause: error.error })
-        })
+        let put =
+            |staged: &Staged| staged.put_in_place().map_err(|cause| WriteError { path: staged.path.clone(), cause });
+        Scratch::uninterrupted(|| self.0.iter().try_for_each(put))
     }
 }

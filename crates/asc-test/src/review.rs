@@ -116,7 +116,12 @@ impl Review {
 
     /// Makes the snapshots what the kernels compile to now.
     pub fn accept(&self) -> Result<(), WriteError> {
-        self.write(".snap")?;
+        self.accept_with(Staging::default())
+    }
+
+    /// [`Self::accept`], which puts other files in place at the same time.
+    pub fn accept_with(&self, others: Staging) -> Result<(), WriteError> {
+        self.write(".snap", others)?;
         let orphans = self.changes.iter().filter(|change| change.new.is_none());
         orphans.map(|change| self.dir.join(format!("{}.snap", change.name))).try_for_each(remove)?;
         self.remove_pending(|_| true)
@@ -124,12 +129,11 @@ impl Review {
 
     /// Leaves each new version beside the accepted one, for `cargo insta review`.
     pub fn leave_pending(&self) -> Result<(), WriteError> {
-        self.write(".snap.new")?;
+        self.write(".snap.new", Staging::default())?;
         self.remove_pending(|name| !self.changes.iter().any(|change| change.name == name && change.new.is_some()))
     }
 
-    fn write(&self, suffix: &str) -> Result<(), WriteError> {
-        let mut staging = Staging::default();
+    fn write(&self, suffix: &str, mut staging: Staging) -> Result<(), WriteError> {
         for (name, text) in self.changes.iter().filter_map(|change| Some((&change.name, change.new.as_ref()?))) {
             staging.add_bytes(
                 &self.dir.join(format!("{name}{suffix}")),

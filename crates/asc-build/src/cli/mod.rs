@@ -72,6 +72,9 @@ pub struct PackageArgs {
     /// Its Cargo.toml, or its workspace's
     #[arg(long, value_name = "FILE")]
     pub manifest_path: Option<PathBuf>,
+    /// Cargo's target directory, which also takes the generated files
+    #[arg(long, value_name = "DIR")]
+    pub target_dir: Option<PathBuf>,
     /// Cargo features to turn on
     #[arg(short = 'F', long, value_name = "LIST")]
     pub features: Vec<String>,

@@ -1,6 +1,7 @@
 //! `check` and `build`.
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use asc_ir::{Diagnostics, Kernel, wire};
@@ -13,6 +14,7 @@ use crate::cli::{BuildArgs, Emit, PackageArgs};
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 use crate::package::Package;
+use crate::progress::{self, Stage};
 
 pub fn check(args: &PackageArgs, console: Console) -> Result {
     let mut package = Package::load(args)?;
@@ -132,7 +134,12 @@ fn build_binaries(cann: &Cann, binaries: &[Binary<'_>], console: Console) -> Res
         Emit::Lib => cann.build_library(kernel, cpp),
         _ => cann.build_object(kernel, cpp),
     };
-    let results: Vec<_> = binaries.par_iter().map(build).collect();
+    let done = AtomicU64::new(0);
+    let steps = || Some((done.load(Ordering::Relaxed), binaries.len() as u64));
+    let results: Vec<_> = progress::showing(
+        || Stage { verb: "Compiling", detail: "with CANN".into(), steps: steps() },
+        || binaries.par_iter().map(build).inspect(|_| _ = done.fetch_add(1, Ordering::Relaxed)).collect(),
+    );
     let mut failures: Vec<_> =
         results.iter().filter_map(|result| result.as_ref().err().map(ToString::to_string)).collect();
     failures.dedup();

@@ -5,7 +5,7 @@ use std::path::Path;
 use asc_ir::{Dtype, Role};
 use asc_runtime::{Device, ForeignArg, HostParam, Tensor, files};
 
-use super::launch::parse_scalar;
+use super::launch::{parse_scalar, watch};
 use crate::failure::{Failure, Result};
 use crate::output::Console;
 
@@ -16,7 +16,7 @@ pub fn run(
     arguments: &[(String, String)],
     console: Console,
 ) -> Result<Vec<(String, Tensor)>> {
-    let kernel = device.load_cpp(file, name)?;
+    let kernel = watch(device, console, || device.load_cpp(file, name))?;
     console.pass_on(kernel.warnings());
     let params = kernel.params();
     // Launchers append the address that barriers across cores use, which means nothing here.
@@ -47,7 +47,7 @@ pub fn run(
     args.extend(
         lacks_sync_address.then(|| ForeignArg::Tensor("ffts_addr".into(), Role::Input, Tensor::vector(&[0u64]))),
     );
-    device.run_cpp(&kernel, &mut args)?;
+    watch(device, console, || device.run_cpp(&kernel, &mut args))?;
     let results = args.into_iter().filter_map(|arg| match arg {
         ForeignArg::Tensor(name, Role::Output | Role::PartialOutput | Role::InOut, tensor) => Some((name, tensor)),
         _ => None,

@@ -9,6 +9,7 @@ use super::profile;
 use crate::cli::{DeviceArgs, DeviceKind, Route};
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
+use crate::progress::{self, Stage};
 
 pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
     if args.device == DeviceKind::Npu {
@@ -28,6 +29,7 @@ pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
     }
     let via = if args.via == Route::Cpp { Via::Cpp } else { Via::Ir };
     let device = Device::simulator().chip(chip).via(via).hostile(args.hostile).sanitize(!args.no_sanitize);
+    let device = device.capture_printed();
     let device = args.cores.into_iter().fold(device, Device::cores);
     let device = args.threads.map(usize::from).into_iter().fold(device, Device::threads);
     let device = match (&args.trace, args.profile) {
@@ -36,6 +38,21 @@ pub fn open_device(args: &DeviceArgs, chip: Chip) -> Result<Device> {
         (None, false) => device,
     };
     Ok(args.fuel.into_iter().fold(device, Device::fuel))
+}
+
+/// Does `work` on `device` with its progress on the terminal, and then passes on what its kernels printed.
+pub fn watch<T>(device: &Device, console: Console, work: impl FnOnce() -> T) -> T {
+    let stage = || match device.progress() {
+        Some(launch) => Stage {
+            verb: "Simulating",
+            detail: format!("`{}`, stage {}", launch.kernel, launch.barriers + 1),
+            steps: Some((launch.arrived.into(), launch.blocks.into())),
+        },
+        None => Stage { verb: "Working", detail: String::new(), steps: None },
+    };
+    let result = progress::showing(stage, work);
+    console.pass_on(&device.take_printed());
+    result
 }
 
 pub fn not_for_a_card(option: &str) -> Failure {

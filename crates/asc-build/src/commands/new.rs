@@ -38,6 +38,13 @@ pub fn new(dir: &Path, console: Console) -> Result {
         return Err(Failure::Fault(format!("{} already exists and is not an empty folder", dir.display())));
     }
     let source = Source::of_this_program();
+    if let Source::Path(crates) = &source
+        && !crates.join("asc-kernel").is_dir()
+    {
+        let remedy = "install it again from where they are now, or with `cargo install --git`";
+        let lost = format!("the libraries that `asc-build` was built with are no longer in {}", crates.display());
+        return Err(Failure::Fault(format!("{lost}; {remedy}")));
+    }
     let mut staging = Staging::default();
     for (path, text) in FILES {
         let text = text.replace("@package@", &name).replace("@crate@", &name.replace('-', "_"));
@@ -53,8 +60,8 @@ pub fn new(dir: &Path, console: Console) -> Result {
     {
         staging.add_bytes(&whole.join("Cargo.lock"), &lock)?;
     }
-    staging.commit()?;
-    asc_test::Review::new(&[asc_codegen::compile(template::top_scores().definition().build())?], &whole)?.accept()?;
+    let kernel = asc_codegen::compile(template::top_scores().definition().build())?;
+    asc_test::Review::new(&[kernel], &whole)?.accept_with(staging)?;
     console.status(
         "Created",
         format!("`{name}` in {}; try `cargo test` and `asc-build run top_scores` there", dir.display()),
@@ -110,6 +117,8 @@ impl Source {
                 Self::Git { url: url.split('?').next().unwrap_or(url).to_owned(), revision: revision.to_owned() }
             }
             Some(("registry" | "sparse", _)) => Self::Registry,
+            // Only an unpacked package has its version in its folder's name, and it has no libraries beside it.
+            _ if env!("CARGO_MANIFEST_DIR").ends_with(env!("CARGO_PKG_VERSION")) => Self::Registry,
             _ => Self::Path(Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("").components().collect()),
         }
     }

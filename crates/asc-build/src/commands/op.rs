@@ -5,9 +5,9 @@ use std::path::Path;
 use asc_ir::Chip;
 use asc_kernel::Element;
 use asc_ops::{Order, Routing, Sorted};
-use asc_runtime::{Tensor, files};
+use asc_runtime::{Device, Tensor, files};
 
-use super::launch::{deliver, open_device};
+use super::launch::{deliver, open_device, watch};
 use crate::cli::{Operator, SortArgs};
 use crate::failure::Result;
 use crate::output::Console;
@@ -41,7 +41,13 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
     | Operator::UniqueByKey { device: args, .. }
     | Operator::Unique { device: args, .. }) = operator;
     let device = &open_device(args, chip)?;
-    let results = match operator {
+    let results = watch(device, console, || apply(operator, device))?;
+    let count = matches!(operator, Operator::UniqueByKey { .. } | Operator::Unique { .. }).then(|| results[0].1.len());
+    deliver(&results, count, device, args, console)
+}
+
+fn apply(operator: &Operator, device: &Device) -> Result<Vec<(String, Tensor)>> {
+    Ok(match operator {
         Operator::Argsort(SortArgs { input, descending, .. }) => {
             named([("indices", asc_ops::argsort(device, &files::read(&input.x)?, input.axis, order(*descending))?)])
         }
@@ -78,7 +84,5 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
             let found = asc_ops::unique(device, &files::read(x)?)?.trimmed();
             named([("values", found.values), ("inverse", found.inverse), ("counts", found.counts)])
         }
-    };
-    let count = matches!(operator, Operator::UniqueByKey { .. } | Operator::Unique { .. }).then(|| results[0].1.len());
-    deliver(&results, count, device, args, console)
+    })
 }

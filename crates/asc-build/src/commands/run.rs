@@ -6,7 +6,7 @@ use asc_ir::{Chip, Kernel, Param, Role, Scalar};
 use asc_runtime::{Program, Tensor, dims_for_rank, dtype_name, files, sample_tensors};
 use asc_test::Staging;
 
-use super::launch::{deliver, not_for_a_card, open_device, parse_scalar};
+use super::launch::{deliver, not_for_a_card, open_device, parse_scalar, watch};
 use crate::cli::{DeviceKind, RunArgs};
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
@@ -50,7 +50,8 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     staging.add_bytes(&cpp, asc_codegen::emit_cpp(kernel).as_bytes())?;
     staging.commit()?;
     console.status("Compiled", format!("`{}` to {}", kernel.name, shown(&cpp)));
-    deliver(&device.run_allocating(&program, &scalars, inputs).map_err(located)?, None, &device, &args.device, console)
+    let results = watch(&device, console, || device.run_allocating(&program, &scalars, inputs)).map_err(located)?;
+    deliver(&results, None, &device, &args.device, console)
 }
 
 /// The kernel's first sample, with the numbers that are given in place of its own; none if anything else is given.

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::process::Command;
 
+use asc_cache::Scratch;
 use asc_test::{Review, SNAPSHOT_DIR, Snapshots, Staging, read_snapshots};
 use serde_json::json;
 
@@ -10,10 +11,13 @@ use crate::cli::SnapshotArgs;
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 use crate::package::Package;
+use crate::progress::{self, Stage};
 
 pub fn snapshot(args: &SnapshotArgs, console: Console) -> Result {
     let mut package = Package::load(&args.package)?;
-    let review = Review::new(&package.compile()?, &package.dir);
+    let kernels = package.compile()?;
+    let stage = || Stage { verb: "Sampling", detail: format!("the kernels of `{}`", package.name), steps: None };
+    let review = progress::showing(stage, || Review::new(&kernels, &package.dir));
     let review = review.map_err(|error| Failure::from(error).within(&package.workspace))?;
     if let Some(path) = &args.report {
         let report = match &args.base {
@@ -53,7 +57,7 @@ fn snapshots_at(revision: &str, package: &Path) -> Result<Snapshots> {
         }
     };
     // insta reads only files.
-    let copies = tempfile::tempdir().map_err(|error| failed(error.to_string()))?;
+    let copies = Scratch::new_in(&std::env::temp_dir()).map_err(|error| failed(error.to_string()))?;
     let listing = git(&["ls-tree", "-z", "--end-of-options", revision, &format!("{SNAPSHOT_DIR}/")])?;
     for (about, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
         if let (Some((_, object)), Some(name)) = (about.split_once(" blob "), Path::new(path).file_name()) {

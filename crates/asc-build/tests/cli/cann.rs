@@ -5,7 +5,7 @@ use assert_cmd::Command;
 
 use crate::{Folder, ONE, ends_with};
 
-fn install(tools: &[&str]) -> Folder {
+pub fn install(tools: &[&str]) -> Folder {
     let cann = Folder::empty();
     cann.write("compiler/tikcpp/tikcfw/kernel_operator.h", "");
     cann.write("compiler/ccec_compiler/bin/README", "");

@@ -59,7 +59,11 @@ fn whichever_call_fails_it_is_reported_and_nothing_leaks() {
             assert_eq!(output.stdout, expected.stdout.as_bytes());
         } else {
             assert_eq!((output.status.code(), &*output.stdout), (Some(1), &[][..]), "{stderr}");
-            assert!(stderr.contains(&call) && stderr.contains("injected failure"), "{call}: {stderr}");
+            // Registration is part of a kernel's first launch.
+            assert!(
+                stderr.contains(&call.replace("register", "launch")) && stderr.contains("injected failure"),
+                "{call}: {stderr}"
+            );
             reported.insert(call);
         }
     }

@@ -5,6 +5,7 @@ mod cann;
 mod card;
 mod files;
 mod foreign;
+mod interruptions;
 mod op;
 mod profile;
 mod run;
@@ -16,6 +17,8 @@ use std::path::{Path, PathBuf};
 use asc_runtime::Tensor;
 use assert_cmd::Command;
 use tempfile::TempDir;
+
+const ASC_BUILD: &str = env!("CARGO_BIN_EXE_asc-build");
 
 /// A folder to run commands in.
 struct Folder {
@@ -61,8 +64,8 @@ impl Folder {
         Self { path: outer.path.join(name), ..outer }
     }
 
-    fn program(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
-        let mut command = Command::new(program);
+    fn process(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> std::process::Command {
+        let mut command = std::process::Command::new(program);
         command.current_dir(&self.path).args(line.split(' '));
         command.env("CARGO_TARGET_DIR", Path::new(env!("CARGO_TARGET_TMPDIR")).join("kernel-crates"));
         command.env("CARGO_NET_OFFLINE", "true").env("NO_COLOR", "1");
@@ -70,8 +73,19 @@ impl Folder {
         command
     }
 
+    fn program(&self, program: impl AsRef<std::ffi::OsStr>, line: &str) -> Command {
+        self.process(program, line).into()
+    }
+
     fn command(&self, line: &str) -> Command {
-        self.program(env!("CARGO_BIN_EXE_asc-build"), line)
+        self.program(ASC_BUILD, line)
+    }
+
+    /// The command, after a shell has run `setup`.
+    fn in_shell(&self, setup: &str, line: &str) -> Command {
+        let mut shell = self.program("sh", "-c");
+        shell.args([&format!("{setup}; exec \"$0\" \"$@\""), ASC_BUILD]).args(line.split(' '));
+        shell
     }
 
     #[track_caller]
@@ -148,4 +162,12 @@ fn doctor_says_what_is_missing_and_succeeds() {
     let found = ends_with(0, command.env("ASCEND_HOME_PATH", &folder.path).env("CXX", "no-such-compiler")).json();
     assert!(found["cann"].as_str().unwrap().contains("has no `ccec_compiler` folder"), "{found}");
     assert!(found["host_compiler"].as_str().unwrap().contains("install g++"), "{found}");
+}
+
+#[test]
+fn completions_know_the_commands_and_their_options() {
+    for shell in ["bash", "zsh", "fish"] {
+        let script = Folder::empty().ok(&format!("completions {shell}")).stdout;
+        assert!(script.contains("unique-by-key") && script.contains("hostile"), "{script}");
+    }
 }

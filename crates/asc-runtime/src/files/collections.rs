@@ -27,13 +27,13 @@ fn choose<'a>(mut names: Vec<&'a str>, wanted: Option<&'a str>) -> io::Result<&'
 }
 
 pub fn read_npz(file: File, wanted: Option<&str>) -> io::Result<Tensor> {
-    let damaged = |error| invalid(format!("this is not a sound .npz file: {error}"));
+    let damaged = |error| invalid(format!("this .npz file is truncated or damaged: {error}"));
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
     let name = choose(archive.file_names().filter_map(|member| member.strip_suffix(".npy")).collect(), wanted)?;
     let name = format!("{name}.npy");
     let mut member = archive.by_name(&name).map_err(damaged)?;
     let size = member.size();
-    let tensor = npy::read(&mut member, size)?;
+    let tensor = npy::read(&mut member, Some(size))?;
     // The checksum is compared at the member's end.
     io::copy(&mut member, &mut io::sink())?;
     Ok(tensor)
@@ -43,12 +43,12 @@ pub fn read_safetensors(file: &File, wanted: Option<&str>) -> io::Result<Tensor>
     // SAFETY: the map is only read, and only within this call; like every reader of the format, we take it that
     // nothing rewrites the file meanwhile. A checkpoint is too large to read whole for one tensor.
     let map = unsafe { memmap2::Mmap::map(file) }?;
-    let damaged = |error| invalid(format!("this is not a sound .safetensors file: {error}"));
+    let damaged = |error| invalid(format!("this .safetensors file is truncated or damaged: {error}"));
     let tensors = SafeTensors::deserialize(&map).map_err(damaged)?;
     let view = tensors.tensor(choose(tensors.names(), wanted)?).map_err(damaged)?;
     // The format spells the types as Rust does, in capitals.
     let code = view.dtype().to_string();
     let dtype = Dtype::ALL.into_iter().find(|dtype| dtype.name().eq_ignore_ascii_case(&code));
     let dtype = dtype.ok_or_else(|| invalid(format!("its element type {code} is not supported")))?;
-    read_elements(dtype, view.shape(), view.data(), view.data().len() as u64)
+    read_elements(dtype, view.shape(), view.data(), None)
 }

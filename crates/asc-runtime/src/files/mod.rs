@@ -3,7 +3,7 @@
 mod collections;
 mod npy;
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
@@ -35,18 +35,16 @@ fn invalid(message: impl Into<String>) -> io::Error {
 pub fn read(path: &Path) -> Result<Tensor, FileError> {
     let (path, selector) = split_selector(path);
     let read = || {
-        let mut file = File::open(path)?;
-        match path.extension().and_then(|extension| extension.to_str()) {
-            Some("npz") => collections::read_npz(file, selector),
-            Some("safetensors") => collections::read_safetensors(&file, selector),
-            Some("bin") if selector.is_none() => Err(invalid(LAYOUT)),
-            _ if file.metadata()?.is_file() => read_single(BufReader::new(&file), file.metadata()?.len(), selector),
-            // A pipe does not know its size.
-            _ => {
-                let mut bytes = Vec::new();
-                file.read_to_end(&mut bytes)?;
-                read_single(&bytes[..], bytes.len() as u64, selector)
-            }
+        let file = File::open(path)?;
+        let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
+        // A pipe does not know its size.
+        let size = Some(file.metadata()?).filter(Metadata::is_file).map(|metadata| metadata.len());
+        match (extension.as_deref(), selector) {
+            (Some("npz"), _) => collections::read_npz(file, selector),
+            (Some("safetensors"), _) => collections::read_safetensors(&file, selector),
+            (Some("bin"), None) => Err(invalid(LAYOUT)),
+            (_, None) => npy::read(BufReader::new(file), size),
+            (_, Some(layout)) => read_bare(file, size, layout),
         }
     };
     read().map_err(|cause| FileError { path: path.to_owned(), cause })
@@ -61,13 +59,15 @@ fn split_selector(path: &Path) -> (&Path, Option<&str>) {
     splits.find(|(file, _)| file.exists()).unwrap_or((path, None))
 }
 
-fn read_single(reader: impl Read, size: u64, layout: Option<&str>) -> io::Result<Tensor> {
-    let Some(layout) = layout else { return npy::read(reader, size) };
+fn read_bare(mut file: File, size: Option<u64>, layout: &str) -> io::Result<Tensor> {
     let (dtype, shape) = parse_layout(layout).ok_or_else(|| invalid(LAYOUT))?;
-    match byte_count(dtype, &shape) {
-        bytes if bytes == size.into() => read_elements(dtype, &shape, reader, size),
-        bytes => Err(invalid(format!("{layout} takes {bytes} bytes, but the file has {size}"))),
+    let bytes = byte_count(dtype, &shape);
+    let mismatch = |found: &str| invalid(format!("{layout} takes {bytes} bytes, but the file has {found}"));
+    if let Some(size) = size.filter(|&size| bytes != size.into()) {
+        return Err(mismatch(&size.to_string()));
     }
+    let tensor = read_elements(dtype, &shape, &mut file, size)?;
+    if file.read(&mut [0])? == 0 { Ok(tensor) } else { Err(mismatch("more")) }
 }
 
 /// The type and shape in `float32[4,64]`.
@@ -76,14 +76,18 @@ pub fn parse_layout(text: &str) -> Option<(Dtype, Vec<usize>)> {
     Some((parse_dtype(dtype)?, dims.split_terminator(',').map(|dim| dim.trim().parse().ok()).collect::<Option<_>>()?))
 }
 
-/// `available` is how many bytes `reader` has. It is checked first, so that no claim makes us allocate.
-fn read_elements(dtype: Dtype, shape: &[usize], mut reader: impl Read, available: u64) -> io::Result<Tensor> {
+/// `reader` has at most `available` bytes, if that is known. It is checked first, so that no claim makes us allocate.
+fn read_elements(dtype: Dtype, shape: &[usize], mut reader: impl Read, available: Option<u64>) -> io::Result<Tensor> {
     let bytes = byte_count(dtype, shape);
-    if bytes > available.into() {
-        let claim = format!("{} {shape:?} takes {bytes} bytes", dtype_name(dtype));
-        return Err(invalid(format!("the file is truncated: {claim}, but only {available} follow the header")));
+    let claim = || format!("{} {shape:?} takes {bytes} bytes", dtype_name(dtype));
+    let truncated = |found: &str| invalid(format!("the file is truncated: {}, but {found} follow", claim()));
+    if let Some(available) = available.filter(|&available| bytes > available.into()) {
+        return Err(truncated(&format!("only {available}")));
     }
-    let mut tensor = Tensor::zeros(dtype, shape).map_err(io::Error::other)?;
-    reader.read_exact(tensor.bytes_mut())?;
-    Ok(tensor)
+    let too_large = |_| io::Error::new(io::ErrorKind::OutOfMemory, format!("{}, more than can be allocated", claim()));
+    let mut tensor = Tensor::zeros(dtype, shape).map_err(too_large)?;
+    match reader.read_exact(tensor.bytes_mut()) {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(truncated("fewer")),
+        read => read.map(|()| tensor),
+    }
 }

@@ -15,6 +15,10 @@ const CODES: [&str; 13] = ["b1", "u1", "i1", "u2", "i2", "u4", "i4", "u8", "i8",
 const MAX_HEADER_BYTES: usize = 100_000;
 const MAX_NESTING: i32 = 6;
 
+const PICKLED: &str = "it holds pickled Python objects, which are never loaded; save the numbers with `numpy.save`";
+const ARCHIVE: &str = "this is a zip archive; if `numpy.savez` wrote it, its name must end in .npz, and if \
+    `torch.save` did, save the tensor as .npy or .safetensors";
+
 /// Everything before the elements, once it is known that the parser can cope with it.
 fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -23,6 +27,9 @@ fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
         [0x93, b'N', b'U', b'M', b'P', b'Y', 1, _, a, b, ..] => 10 + usize::from(u16::from_le_bytes([a, b])),
         [0x93, b'N', b'U', b'M', b'P', b'Y', 2 | 3, _, a, b, c, d] => 12 + u32::from_le_bytes([a, b, c, d]) as usize,
         [0x93, b'N', b'U', b'M', b'P', b'Y', ..] => 12,
+        [0x80, 2..=5, ..] => return Err(invalid(PICKLED)),
+        [b'P', b'K', 3, 4, ..] => return Err(invalid(ARCHIVE)),
+        _ if !bytes.is_empty() && b"\x93NUMPY".starts_with(&bytes) => 12,
         [] => return Err(invalid("the file is empty")),
         _ => return Err(invalid("this is not an .npy file; write one with `numpy.save`")),
     };
@@ -47,14 +54,14 @@ fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
     }
 }
 
-/// Reads a file of `size` bytes, in either byte order and either memory order.
-pub fn read(mut reader: impl Read, size: u64) -> io::Result<Tensor> {
+/// Reads a file of at most `size` bytes, in either byte order and either memory order.
+pub fn read(mut reader: impl Read, size: Option<u64>) -> io::Result<Tensor> {
     let text = header_bytes(&mut reader)?;
-    let available = size.saturating_sub(text.len() as u64);
+    let available = size.map(|size| size.saturating_sub(text.len() as u64));
     let header =
         NpyHeader::from_reader(&text[..]).map_err(|error| invalid(format!("its header is damaged: {error}")))?;
     if header.uses_pickled_array() {
-        return Err(invalid("it holds pickled Python objects, not numbers"));
+        return Err(invalid(PICKLED));
     }
     let unsupported =
         || invalid(format!("its element type {} is not an integer or a real float", header.dtype().descr()));
@@ -65,16 +72,17 @@ pub fn read(mut reader: impl Read, size: u64) -> io::Result<Tensor> {
     if ty.endianness() == Endianness::Big {
         tensor.bytes_mut().chunks_exact_mut(dtype.size()).for_each(<[u8]>::reverse);
     }
-    Ok(if header.order() == Order::Fortran { from_column_major(&tensor) } else { tensor })
+    if header.order() == Order::Fortran { from_column_major(&tensor) } else { Ok(tensor) }
 }
 
-fn from_column_major(stored: &Tensor) -> Tensor {
-    let (shape, size, mut tensor) = (stored.shape(), stored.dtype().size(), stored.clone());
+fn from_column_major(stored: &Tensor) -> io::Result<Tensor> {
+    let (shape, size, stored_bytes) = (stored.shape(), stored.dtype().size(), stored.bytes());
+    let mut tensor = Tensor::zeros(stored.dtype(), shape).map_err(io::Error::other)?;
     let strides: Vec<usize> =
         shape.iter().scan(size, |stride, &dim| Some(std::mem::replace(stride, stride.wrapping_mul(dim)))).collect();
     let (mut index, mut offset) = (vec![0; shape.len()], 0);
     for element in tensor.bytes_mut().chunks_exact_mut(size) {
-        element.copy_from_slice(&stored.bytes()[offset..][..size]);
+        element.copy_from_slice(&stored_bytes[offset..][..size]);
         for axis in (0..shape.len()).rev() {
             (index[axis], offset) = (index[axis] + 1, offset + strides[axis]);
             if index[axis] < shape[axis] {
@@ -83,7 +91,7 @@ fn from_column_major(stored: &Tensor) -> Tensor {
             (index[axis], offset) = (0, offset - strides[axis] * shape[axis]);
         }
     }
-    tensor
+    Ok(tensor)
 }
 
 /// Writes a tensor in `.npy` format.
