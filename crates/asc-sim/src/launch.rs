@@ -4,7 +4,7 @@
 //! fault that is reported do not depend on the number of threads.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, Barrier, Mutex, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::{Arc, Barrier, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use asc_ir::{Diagnostic, Dtype, Frame, Role, Scalar};
 use corosensei::stack::DefaultStack;
@@ -160,13 +160,14 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
     let rounds = Rounds { shared: &shared, timeline, pauses, printed, fault };
     *locked(&options.progress) = Progress { kernel: program.name().to_owned(), blocks, ..Progress::default() };
     if program.syncs_cores() {
-        let (meeting, goes_on) = (Barrier::new(threads), AtomicBool::new(true));
-        on_threads(threads, |thread| {
-            rounds.run_in_step(order.iter().copied().skip(thread).step_by(threads), &meeting, &goes_on)
+        let (meeting, goes_on) = (OnceLock::new(), AtomicBool::new(true));
+        on_threads(threads, |thread, threads| {
+            let meeting = meeting.get_or_init(|| Barrier::new(threads));
+            rounds.run_in_step(order.iter().copied().skip(thread).step_by(threads), meeting, &goes_on)
         });
     } else {
         let next = AtomicUsize::new(0);
-        on_threads(threads, |_| {
+        on_threads(threads, |_, _| {
             rounds.run_to_end(std::iter::from_fn(|| order.get(next.fetch_add(1, Ordering::Relaxed)).copied()))
         });
         rounds.conclude();
@@ -199,11 +200,13 @@ fn unpack<'a>(argument: &'a mut Argument<'_>) -> (GlobalTensor<'a>, u64) {
     (GlobalTensor { name, dtype, role, data, len }, len as u64)
 }
 
-fn on_threads(threads: usize, work: impl Fn(usize) + Sync) {
+/// `work` is given its thread's number and how many there are, which is fewer if the host will not start them all.
+fn on_threads(most: usize, work: impl Fn(usize, usize) + Sync) {
+    let (work, started) = (&work, &OnceLock::new());
     std::thread::scope(|scope| {
-        let work = &work;
-        (1..threads).for_each(|thread| _ = scope.spawn(move || work(thread)));
-        work(0);
+        let start = |thread| std::thread::Builder::new().spawn_scoped(scope, move || work(thread, *started.wait()));
+        let threads = 1 + (1..most).map_while(|thread| start(thread).ok()).count();
+        work(0, *started.get_or_init(|| threads));
     });
 }
 
@@ -231,6 +234,13 @@ unsafe impl Send for PooledStack {}
 
 static STACKS: Mutex<Vec<PooledStack>> = Mutex::new(Vec::new());
 
+/// Fails as any allocation does. A panic would leave the other threads waiting for this one.
+fn take_stack() -> DefaultStack {
+    let pooled = locked(&STACKS).pop().map(|pooled| pooled.0);
+    let stack = pooled.or_else(|| DefaultStack::new(STACK_BYTES).ok());
+    stack.unwrap_or_else(|| std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; STACK_BYTES]>()))
+}
+
 impl Rounds<'_> {
     fn record(&self, block: u32, mut pause: Pause) {
         if let Some((timeline, stretch)) = self.timeline.as_ref().zip(pause.stretch.take()) {
@@ -256,9 +266,7 @@ impl Rounds<'_> {
     fn run_in_step(&self, blocks: impl Iterator<Item = u32>, meeting: &Barrier, goes_on: &AtomicBool) {
         let address = std::ptr::from_ref(self.shared).expose_provenance();
         let start = |block: u32| {
-            let stack = locked(&STACKS)
-                .pop()
-                .map_or_else(|| DefaultStack::new(STACK_BYTES).expect("a stack can be mapped"), |pooled| pooled.0);
+            let stack = take_stack();
             let coroutine = Coroutine::with_stack(stack, move |yielder, _: bool| {
                 // SAFETY: the launch outlives this function, which runs every coroutine to its end before it returns.
                 let shared = unsafe { &*std::ptr::with_exposed_provenance::<Shared<'_>>(address) };

@@ -16,7 +16,7 @@ pub struct UnifiedBuffer(Box<[Line]>);
 
 impl Default for UnifiedBuffer {
     fn default() -> Self {
-        Self(bytemuck::zeroed_slice_box(UB_WORDS / 8))
+        Self(vec![Line([0; 8]); UB_WORDS / 8].into())
     }
 }
 

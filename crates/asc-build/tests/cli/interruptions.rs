@@ -139,6 +139,16 @@ fn a_closed_pipe_is_no_fault() {
 }
 
 #[test]
+fn a_launch_makes_do_with_the_threads_that_it_gets() {
+    let (folder, numbers) = (Folder::empty(), (0..50_000).collect::<Vec<i32>>());
+    folder.save("x.npy", &Tensor::vector(&numbers.iter().rev().copied().collect::<Vec<_>>()));
+    // There is room for the stacks of only a few.
+    let cramped = "ulimit -v 4000000; export RUST_MIN_STACK=1000000000";
+    ends_with(0, &mut folder.in_shell(cramped, "op sort x.npy --threads 16 -o out"));
+    assert_eq!(folder.load("out/values.npy"), Tensor::vector(&numbers));
+}
+
+#[test]
 fn a_link_is_written_through() {
     let folder = Folder::with_numbers();
     folder.write("kept/indices.npy", "old");

@@ -13,6 +13,11 @@ pub fn any_device(rng: &mut Rng, via: Via) -> Device {
     Device::simulator().simd_level(level).cores(cores).hostile(rng.bool().then(|| rng.u64(..))).via(via)
 }
 
+/// All the cases, or under an emulator one in `ASC_ONE_CASE_IN`. An odd number keeps every dtype in turn.
+pub fn thinned<I: Iterator>(cases: I) -> std::iter::StepBy<I> {
+    cases.step_by(std::env::var("ASC_ONE_CASE_IN").map_or(1, |step| step.parse().expect("ASC_ONE_CASE_IN is a number")))
+}
+
 fn any_order(rng: &mut Rng) -> Order {
     if rng.bool() { Order::Ascending } else { Order::Descending }
 }
@@ -38,7 +43,7 @@ fn any_shape(rng: &mut Rng) -> (Vec<usize>, usize) {
 }
 
 fn check_sorts(via: Via, dtypes: &[Dtype], cases: u64) {
-    for seed in 0..cases {
+    for seed in thinned(0..cases) {
         let rng = &mut Rng::with_seed(seed);
         let (dtype, flavour) = (dtypes[seed as usize % dtypes.len()], rng.usize(..FLAVOURS));
         let ((shape, axis), order, device) = (any_shape(rng), any_order(rng), any_device(rng, via));
@@ -73,7 +78,7 @@ fn sorts_match_through_the_emitted_cpp() {
 #[test]
 fn float32_argsort_is_right_for_every_row_length_in_a_tile() {
     let rng = &mut Rng::with_seed(1);
-    for cols in 1..=4096 {
+    for cols in thinned(1..=4096) {
         let (x, order) = (awkward(rng, Dtype::F32, &[2, cols], [0, 2, 3, 8][cols / 2 % 4]), any_order(rng));
         let device = Device::simulator().cores(1).hostile(cols as u64);
         assert!(
@@ -103,7 +108,7 @@ fn any_runs(rng: &mut Rng, dtype: Dtype) -> Tensor {
 }
 
 fn check_unique_by_key(via: Via, cases: u64) {
-    for seed in 0..cases {
+    for seed in thinned(0..cases) {
         let rng = &mut Rng::with_seed(seed);
         let (keys, device) = (any_runs(rng, DTYPES[seed as usize % 8]), any_device(rng, via));
         let dtypes: Vec<_> = (0..rng.usize(..3)).map(|_| Dtype::ALL[rng.usize(1..13)]).collect();
@@ -143,7 +148,7 @@ fn check_unique_by_key(via: Via, cases: u64) {
 }
 
 fn check_unique(via: Via, cases: u64) {
-    for seed in 0..cases {
+    for seed in thinned(0..cases) {
         let rng = &mut Rng::with_seed(seed);
         let (x, device) = (any_runs(rng, DTYPES[seed as usize % 8]), any_device(rng, via));
         let mut sorted = elements(&x);

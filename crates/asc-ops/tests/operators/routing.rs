@@ -4,7 +4,7 @@ use asc_ops::Routing;
 use asc_runtime::{Device, Dtype, Scalar, Tensor, Via};
 use fastrand::Rng;
 
-use crate::properties::{any_device, edge_length};
+use crate::properties::{any_device, edge_length, thinned};
 use crate::reference::tensor;
 
 fn reference(ids: &[i64], shape: &[usize], experts: std::ops::Range<i32>) -> Routing {
@@ -20,7 +20,7 @@ fn reference(ids: &[i64], shape: &[usize], experts: std::ops::Range<i32>) -> Rou
 }
 
 fn check(via: Via, cases: u64) {
-    for seed in 0..cases {
+    for seed in thinned(0..cases) {
         let rng = &mut Rng::with_seed(seed);
         let dtype = if rng.bool() { Dtype::I32 } else { Dtype::I64 };
         let len = if seed % 50 == 0 { 0 } else { edge_length(rng, 65536) + rng.usize(..2) * 160 };

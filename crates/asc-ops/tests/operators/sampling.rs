@@ -4,7 +4,7 @@ use asc_ops::Order;
 use asc_runtime::{Device, Dtype, Scalar, Tensor, Via};
 use fastrand::Rng;
 
-use crate::properties::{any_device, edge_length};
+use crate::properties::{any_device, edge_length, thinned};
 use crate::reference::{FLAVOURS, awkward, compare, elements, tensor};
 
 /// How far p may be off at the threshold, since the device sums in `f32`.
@@ -53,7 +53,7 @@ fn normal(rng: &mut Rng, dtype: Dtype, shape: [usize; 2], spread: f64) -> Tensor
 }
 
 fn check_any(via: Via, cases: u64) {
-    for seed in 0..cases {
+    for seed in thinned(0..cases) {
         let rng = &mut Rng::with_seed(seed);
         let (dtype, cols) = ([Dtype::F32, Dtype::F16, Dtype::BF16][seed as usize % 3], edge_length(rng, 32768));
         let rows = rng.usize(1..=(40_000 / cols).clamp(1, 300));
