@@ -38,7 +38,7 @@ fn a_card_that_only_uses_its_freedom_passes() {
 fn a_failure_is_reported_and_the_rest_goes_on() {
     let folder = Folder::empty();
     let mut command = folder.on_card("selftest --device npu --dtype float32 --report card.md");
-    ends_with(1, command.env("STAND_IN_FAIL_CALL", "60")).mentions("1 of the checks failed");
+    ends_with(1, command.env("STAND_IN_FAIL_CALL", "aclrtMalloc")).mentions("1 of the checks failed");
     let text = folder.read("card.md");
     assert!(text.contains("injected failure | Failed |") && text.contains("## Unknowns"), "{text}");
     ends_with(2, &mut folder.on_card("selftest --device sim")).mentions("needs `--device npu`");

@@ -5,6 +5,7 @@ use std::cell::{Cell, RefCell};
 use std::ffi::{CStr, CString, c_char};
 use std::io::Write;
 use std::mem::MaybeUninit;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 
 use crate::card::{CHIP, CORES, Cards, Failure, Stream, Work, bad_parameter, setting};
@@ -25,7 +26,9 @@ thread_local! {
 fn call<T>(name: &str, body: impl FnOnce(&mut Cards) -> Result<T, Failure>) -> i32 {
     let mut cards = CARDS.lock().unwrap();
     cards.calls += 1;
-    let (code, message) = match setting("FAIL_CALL") == Some(cards.calls) {
+    static HAS_FAILED: AtomicBool = AtomicBool::new(false);
+    let is_chosen = setting::<String>("FAIL_CALL").is_some_and(|call| call == name || call == cards.calls.to_string());
+    let (code, message) = match is_chosen && !HAS_FAILED.swap(true, Ordering::Relaxed) {
         true => (507899, "injected failure".to_owned()),
         false => body(&mut cards).err().unwrap_or((0, "ok".to_owned())),
     };

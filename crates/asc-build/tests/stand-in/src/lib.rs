@@ -6,7 +6,7 @@
 //! | Variable | Effect |
 //! |---|---|
 //! | `STAND_IN_LOG` | a file that gets a line for each call and each compilation |
-//! | `STAND_IN_FAIL_CALL` | the call with this number, from 1, fails |
+//! | `STAND_IN_FAIL_CALL` | the call with this number, from 1, or the first of this name, fails |
 //! | `STAND_IN_SOC`, `STAND_IN_MEMORY` | the chip's name, and how many bytes it has |
 //! | `STAND_IN_HOSTILE` | a seed that varies what the hardware leaves unspecified |
 //! | `STAND_IN_REFUSE`, `STAND_IN_VERSION` | a name that the compiler refuses, and its version |
