@@ -156,6 +156,19 @@ fn two_cores_write_one_output() {
 }
 
 #[test]
+fn stores_that_are_promised_apart_overlap() {
+    #[kernel(blocks = 1)]
+    fn k(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, n: usize) {
+        let half = Tile::load(x[..32], 32);
+        for turn in 0..2 {
+            y[turn * n..].store_apart(half); // error: `y[31..32]`
+        }
+    }
+    assert!(reported(launch(Device::simulator(), k, 31)).message.starts_with("race"));
+    assert!(launch(Device::simulator(), k, 32).is_ok());
+}
+
+#[test]
 fn two_cores_share_a_cache_line() {
     #[kernel]
     fn k(

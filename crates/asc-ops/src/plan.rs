@@ -126,13 +126,16 @@ impl<'a> Plan<'a> {
         for (input, copy) in inputs.iter().map(Given::tensor).zip(&mut owned) {
             *copy = (self.device.is_npu() && !input.is_on_card()).then(|| self.device.upload(input)).transpose()?;
         }
-        let take = |owned: &mut [Option<Tensor>], Slot(index): Slot| {
-            owned[index].take().map_or_else(|| self.device.empty(self.slots[index].0, &self.slots[index].1), Ok)
+        let take = |owned: &mut [Option<Tensor>], Slot(index): Slot, role: Role| {
+            owned[index]
+                .take()
+                .map_or_else(|| self.device.empty_for(role, self.slots[index].0, &self.slots[index].1), Ok)
         };
         for (step, launch) in self.launches.iter().enumerate() {
             let made = || launch.tensors.iter().copied().filter(|slot| slot.0 >= self.inputs);
-            for slot in made() {
-                owned[slot.0] = Some(take(&mut owned, slot)?);
+            let roles = launch.program.kernel().params.iter().map(|param| param.role).filter(|&role| is_slot(role));
+            for (&slot, role) in launch.tensors.iter().zip(roles).filter(|(slot, _)| slot.0 >= self.inputs) {
+                owned[slot.0] = Some(take(&mut owned, slot, role)?);
             }
             let mut given = inputs.iter_mut().map(Given::reborrow);
             let available = owned.iter_mut().map(|tensor| tensor.as_mut().map(Given::Exclusive).or(given.next()));
@@ -147,7 +150,7 @@ impl<'a> Plan<'a> {
             }
         }
         let results = self.results.iter().map(|(slot, dtype, shape)| {
-            let result = take(&mut owned, *slot)?.reinterpreted(*dtype).reshaped(shape);
+            let result = take(&mut owned, *slot, Role::PartialOutput)?.reinterpreted(*dtype).reshaped(shape);
             Ok(if stays_on_card { result } else { result.into_host()? })
         });
         results.collect()

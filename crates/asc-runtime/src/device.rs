@@ -180,6 +180,16 @@ impl Device {
         Ok(tensor)
     }
 
+    /// [`Self::empty`], for one launch that takes it in this role, and whose failure discards it.
+    pub fn empty_for(&self, role: Role, dtype: Dtype, shape: &[usize]) -> Result<Tensor, Error> {
+        // The sanitizer stops a kernel that would let what was there before show.
+        let is_unseen = matches!(role, Role::Output | Role::Workspace) && self.options.sanitize;
+        if !is_unseen || self.card().is_some() || self.options.hostile.is_some() {
+            return self.empty(dtype, shape);
+        }
+        Tensor::on_host(dtype, shape, false)
+    }
+
     /// Runs a kernel. `arguments` is a tuple in the order of its parameters, without the workspaces.
     pub fn launch<'a, Params>(
         &self,
@@ -228,8 +238,9 @@ impl Device {
             args.iter().filter_map(|arg| if let Arg::Scalar(scalar) = arg { Some(*scalar) } else { None }).collect();
         let Launch { blocks, shapes } = self.plan(program, &scalars)?;
         let scratch = kernel.params.iter().zip(&shapes).filter(|(param, _)| param.role == Role::Workspace);
-        let mut workspaces =
-            scratch.map(|(param, shape)| self.empty(param.dtype, shape)).collect::<Result<Vec<_>, _>>()?;
+        let mut workspaces = scratch
+            .map(|(param, shape)| self.empty_for(param.role, param.dtype, shape))
+            .collect::<Result<Vec<_>, _>>()?;
         let (mut args, mut workspaces) = (args.into_iter(), workspaces.iter_mut());
         let args = kernel.params.iter().zip(&shapes).map(|(param, shape)| {
             let arg = match param.role {

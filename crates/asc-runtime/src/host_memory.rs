@@ -17,7 +17,7 @@ fn spares() -> MutexGuard<'static, Vec<MmapMut>> {
     locked(&SPARES)
 }
 
-/// Zeroed bytes, aligned for every element type.
+/// Bytes that are aligned for every element type.
 pub enum HostMemory {
     Heap(Vec<u64>),
     /// With the offset of the first huge page. Only dropping takes the mapping out.
@@ -27,6 +27,11 @@ pub enum HostMemory {
 impl HostMemory {
     /// At least `bytes`, if the host has them.
     pub fn zeroed(bytes: usize) -> Option<Self> {
+        Self::new(bytes, true)
+    }
+
+    /// Unless `clears`, it may hold what an earlier tensor did.
+    pub fn new(bytes: usize, clears: bool) -> Option<Self> {
         if bytes < HUGE_PAGE / 2 {
             return bytemuck::try_zeroed_vec(bytes.div_ceil(8)).ok().map(Self::Heap);
         }
@@ -38,7 +43,7 @@ impl HostMemory {
         let is_used = spare.is_some();
         let mut map = spare.or_else(|| MmapMut::map_anon(len).ok())?;
         let start = map.as_ptr().align_offset(HUGE_PAGE);
-        if is_used {
+        if is_used && clears {
             map[start..][..len - HUGE_PAGE].fill(0);
         }
         // It is only advice, which a kernel without huge pages refuses.
@@ -76,6 +81,8 @@ impl Drop for HostMemory {
 
 #[cfg(test)]
 mod tests {
+    use asc_ir::{Dtype, Role};
+
     use super::*;
 
     #[test]
@@ -85,6 +92,18 @@ mod tests {
             let mut memory = HostMemory::zeroed(len).unwrap();
             assert!(memory.bytes()[..len].iter().all(|&byte| byte == 0));
             memory.bytes_mut()[..len].fill(7);
+        }
+    }
+
+    #[test]
+    fn a_tensor_is_cleared_wherever_a_kernel_could_show_its_past() {
+        for (role, sanitize) in [(Role::PartialOutput, true), (Role::Output, false), (Role::Workspace, false)] {
+            let device = crate::Device::simulator().sanitize(sanitize);
+            for _ in 0..2 {
+                let mut tensor = device.empty_for(role, Dtype::U8, &[HUGE_PAGE]).unwrap();
+                assert!(tensor.bytes().iter().all(|&byte| byte == 0));
+                tensor.bytes_mut().fill(7);
+            }
         }
     }
 }

@@ -41,8 +41,12 @@ pub(crate) fn byte_count(dtype: Dtype, shape: &[usize]) -> u128 {
 impl Tensor {
     /// A tensor of zeros, in the host's memory.
     pub fn zeros(dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
+        Self::on_host(dtype, shape, true)
+    }
+
+    pub(crate) fn on_host(dtype: Dtype, shape: &[usize], clears: bool) -> Result<Self, Error> {
         Self::stored(dtype, shape, |len| {
-            HostMemory::zeroed(len).map(Storage::Host).ok_or(Error::OutOfMemory(len as u128))
+            HostMemory::new(len, clears).map(Storage::Host).ok_or(Error::OutOfMemory(len as u128))
         })
     }
 

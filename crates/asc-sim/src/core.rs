@@ -1,5 +1,6 @@
 //! One block of a launch, running on its core.
 
+use std::cell::RefCell;
 use std::mem::take;
 use std::ops::Range;
 use std::sync::Mutex;
@@ -26,8 +27,11 @@ const MAX_PRINTED: usize = 1 << 20;
 #[derive(Default)]
 pub struct Storage {
     pub ub: UnifiedBuffer,
-    /// Working space for the sort unit and for compaction.
-    pub scratch: Vec<u64>,
+}
+
+thread_local! {
+    /// Working space for the sort unit and for compaction. The cores of a thread share it, so that it stays in the cache.
+    pub static SCRATCH: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
 }
 
 static POOL: Mutex<Vec<Storage>> = Mutex::new(Vec::new());
@@ -130,7 +134,7 @@ impl<'a> Core<'a> {
     }
 
     /// Does one step. Says whether the program may go on; nothing unwinds out of here.
-    #[inline]
+    #[inline(always)]
     pub fn perform(&mut self, step: &Step, args: &mut [Arg]) -> bool {
         self.last_site = Some(step.site);
         self.scalar_operations += step.scalar_operations;

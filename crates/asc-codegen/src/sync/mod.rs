@@ -238,15 +238,16 @@ impl Walker<'_> {
             return self.deferred.extend(needs);
         }
         // Waiting on the scalar unit orders every pipe, so that comes first.
-        needs.sort_by_key(|&(_, pipe)| pipe);
-        for &(_, to) in &needs {
+        needs.sort_unstable_by_key(|&(key, pipe)| (pipe, key));
+        for needs in needs.chunk_by(|a, b| a.1 == b.1) {
+            let to = needs[0].1;
+            let is_needed = |fact: &Fact| needs.binary_search_by_key(&fact.key(), |&(key, _)| key).is_ok();
             loop {
-                let unmet =
-                    || facts.iter().filter(|fact| !fact.is_ordered_before(to) && needs.contains(&(fact.key(), to)));
-                let met_by = |from: Pipe| unmet().filter(|fact| fact.precedes_flag_on(from)).count();
-                let Some(from) = unmet().map(|fact| fact.pipe).max_by_key(|&from| (from != to, met_by(from))) else {
-                    break;
-                };
+                let unmet: SmallVec<[_; 8]> =
+                    facts.iter().filter(|fact| !fact.is_ordered_before(to) && is_needed(fact)).copied().collect();
+                let met_by = Pipe::ALL.map(|from| unmet.iter().filter(|fact| fact.precedes_flag_on(from)).count());
+                let pipes = unmet.iter().map(|fact| fact.pipe);
+                let Some(from) = pipes.max_by_key(|&from| (from != to, met_by[from as usize])) else { break };
                 self.insert(from, to, site, before);
                 self.order(facts, from, to);
             }

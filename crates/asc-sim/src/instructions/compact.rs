@@ -3,6 +3,7 @@
 use asc_ir::Opcode;
 
 use super::{BLOCK, Issue, REPEAT};
+use crate::core::SCRATCH;
 use crate::fault::Result;
 use crate::simd::{lanewise, masks};
 
@@ -60,9 +61,9 @@ impl Issue<'_, '_> {
         let storage = &mut self.core.storage;
         let kept = match choice {
             Choice::Strided { first, step } => (count + step - 1 - first) / step,
-            Choice::Bits(bits) => {
-                masks::compress(level, storage.ub.bytes(), size, source, bits, count, &mut storage.scratch)
-            }
+            Choice::Bits(bits) => SCRATCH.with_borrow_mut(|scratch| {
+                masks::compress(level, storage.ub.bytes(), size, source, bits, count, scratch)
+            }),
         };
         let dst = self.write(0, offset, kept * size)?;
         let written = dst..dst + kept * size;
@@ -96,9 +97,9 @@ impl Issue<'_, '_> {
             Choice::Strided { first, step } => {
                 lanewise::copy_strided(level, storage.ub.bytes(), size, step, dst, source + first * size, kept)
             }
-            Choice::Bits(_) => {
-                storage.ub.bytes()[written].copy_from_slice(&bytemuck::cast_slice(&storage.scratch)[..kept * size])
-            }
+            Choice::Bits(_) => SCRATCH.with_borrow(|scratch| {
+                storage.ub.bytes()[written].copy_from_slice(&bytemuck::cast_slice(scratch)[..kept * size])
+            }),
         }
         Ok(kept)
     }

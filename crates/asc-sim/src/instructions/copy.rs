@@ -2,12 +2,16 @@
 
 use asc_ir::instruction::AtomicMode;
 use asc_ir::timing::Timing;
-use asc_ir::{Opcode, Role, Scalar};
+use asc_ir::{Opcode, Pipe, Role, Scalar};
 
 use super::{BLOCK, Issue, REPEAT};
 use crate::fault::{Result, fault};
-use crate::sanitizer::GlobalKind;
+use crate::memory::TENSOR_SHIFT;
+use crate::sanitizer::{GlobalKind, Strided};
 use crate::simd::lanewise::{nan_max, nan_min};
+
+/// From this many rows, a copy is quicker to check as a whole.
+const MANY_ROWS: usize = 4;
 
 /// Every form of copy, in bytes.
 struct Rows {
@@ -82,7 +86,7 @@ impl Issue<'_, '_> {
     /// How many bytes a copy to or from global memory moves over the bus. Tensors are taken to be well aligned.
     pub(super) fn bus_bytes(&self, timing: &Timing) -> u64 {
         let (rows, request) = (self.joined_rows(), timing.bus_request_bytes);
-        let is_load = self.instruction.spec.pipe == asc_ir::Pipe::CopyIn;
+        let is_load = self.instruction.spec.pipe == Pipe::CopyIn;
         let (first, pitch) = if is_load { (self.number(1), rows.src_pitch) } else { (self.number(0), rows.dst_pitch) };
         let moved = |row: usize| {
             let (start, len) = ((first + row * pitch) as u64, rows.len as u64);
@@ -96,14 +100,36 @@ impl Issue<'_, '_> {
 
     pub(super) fn copy(&mut self) -> Result {
         let rows = self.joined_rows();
+        if rows.count >= MANY_ROWS {
+            self.announce(&rows);
+        }
         (0..rows.count).try_for_each(|row| {
             let (dst, src) = (row * rows.dst_pitch, row * rows.src_pitch);
             match self.instruction.spec.pipe {
-                asc_ir::Pipe::CopyIn => self.copy_in(dst, src, &rows),
-                asc_ir::Pipe::CopyOut => self.copy_out(dst, src, rows.len),
+                Pipe::CopyIn => self.copy_in(dst, src, &rows),
+                Pipe::CopyOut => self.copy_out(dst, src, rows.len),
                 _ => self.copy_local(dst, src, &rows),
             }
         })
+    }
+
+    /// Tells the sanitizer of all the rows at once.
+    fn announce(&mut self, rows: &Rows) {
+        let Some(sanitizer) = &mut self.core.sanitizer else { return };
+        let (pipe, count) = (self.instruction.spec.pipe, rows.count as u64);
+        let sides = [(rows.filled, rows.dst_pitch, Pipe::CopyOut), (rows.len, rows.src_pitch, Pipe::CopyIn)];
+        for (position, (len, pitch, global_for)) in sides.into_iter().enumerate() {
+            let (view, writes) = (self.args[position], position == 0);
+            let side = Strided { start: view.value, len: len as u64, pitch: pitch as u64, count };
+            if view.value > view.end || side.hull().end > view.end {
+                continue;
+            }
+            if pipe != global_for {
+                sanitizer.expect_local(side, writes);
+            } else if self.core.launch.tensors[(view.end >> TENSOR_SHIFT) as usize].role.is_writable() {
+                sanitizer.expect_global(side, writes);
+            }
+        }
     }
 
     fn copy_in(&mut self, dst: usize, src: usize, &Rows { len, left, filled, padding, .. }: &Rows) -> Result {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::Issue;
+use crate::core::SCRATCH;
 use crate::fault::{Result, fault};
 use crate::simd::sort_unit::{Merge, Queue, SortUnit};
 
@@ -72,12 +73,8 @@ impl Issue<'_, '_> {
         self.core.merge_counts = None;
         for repeat in 0..repeats {
             let dst = dst + repeat * total * RECORD;
-            let storage = &mut self.core.storage;
-            let merged = unit.merge(
-                storage.ub.words(),
-                &mut storage.scratch,
-                &Merge { dst, queues, later_queue_wins, stops_early },
-            );
+            let merge = Merge { dst, queues, later_queue_wins, stops_early };
+            let merged = SCRATCH.with_borrow_mut(|scratch| unit.merge(self.ub().words(), scratch, &merge));
             let counts = merged.map_err(|(queue, record)| {
                 let start = (queues[queue].address + record * RECORD) as u64;
                 let place = self.core.describe(start..start + 2 * RECORD as u64);
@@ -90,7 +87,7 @@ impl Issue<'_, '_> {
             let end = dst + counts.iter().sum::<usize>() * RECORD;
             if has_gaps {
                 let sources: Vec<_> =
-                    SortUnit::last_sources(&self.core.storage.scratch, (end - dst) / RECORD).collect();
+                    SCRATCH.with_borrow(|scratch| SortUnit::last_sources(scratch, (end - dst) / RECORD).collect());
                 self.carry_records(dst, sources.into_iter().map(|record| (record, record + 4)));
             } else {
                 self.define(dst..end);

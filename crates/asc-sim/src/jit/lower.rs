@@ -11,6 +11,7 @@ use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_entity::{EntityRef, SecondaryMap};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
 
+use super::Steps;
 use crate::core::Core;
 use crate::memory::TENSOR_SHIFT;
 use crate::step::{Action, Arg, Instruction, MAX_ARGS, Message, Step};
@@ -33,7 +34,9 @@ pub struct Lowering<'a> {
     values: SecondaryMap<Value, Option<Words>>,
     vars: SecondaryMap<Var, Option<Storage>>,
     #[expect(clippy::vec_box, reason = "the code holds their addresses")]
-    steps: Vec<Box<Step>>,
+    steps: Vec<Box<Steps>>,
+    /// Those that wait for the next call back, with their operands.
+    deferred: Vec<(Step, Arg)>,
     /// The core, the arguments, the block's index and the block count.
     entry: [ir::Value; 4],
     args: StackSlot,
@@ -47,7 +50,7 @@ pub struct Lowering<'a> {
 }
 
 #[expect(clippy::vec_box, reason = "the code holds their addresses")]
-pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFrontendConfig) -> Vec<Box<Step>> {
+pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFrontendConfig) -> Vec<Box<Steps>> {
     let mut context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(function, &mut context);
     let (start, exit) = (builder.create_block(), builder.create_block());
@@ -64,13 +67,14 @@ pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFronten
         call_conv: target.default_call_conv,
     });
     let countdown = builder.declare_var(types::I64);
-    let (values, vars, steps, loops) = Default::default();
+    let (values, vars, steps, deferred, loops) = Default::default();
     let mut lowering = Lowering {
         builder,
         kernel,
         values,
         vars,
         steps,
+        deferred,
         entry,
         args,
         three_words,
@@ -102,6 +106,10 @@ fn scalar_operations(inst: &Inst, kernel: &Kernel) -> u64 {
         Op::Pick => inst.args.len() as u64 - 2,
         _ => 1,
     }
+}
+
+fn first_or_zero(inst: &Inst) -> Operand {
+    inst.args.first().copied().unwrap_or(Operand::count(0))
 }
 
 fn stack_slot(builder: &mut FunctionBuilder<'_>, args: usize) -> StackSlot {
@@ -181,6 +189,12 @@ impl Lowering<'_> {
                 return true;
             }
         };
+        if let (Op::SetFlag(..) | Op::WaitFlag(..) | Op::Barrier(_), Some(id)) =
+            (&inst.op, first_or_zero(inst).as_int())
+        {
+            self.defer(action, inst.site, Arg { value: id as u64, end: 0 });
+            return true;
+        }
         let args: Vec<_> = inst.args.iter().map(|&arg| (self.words(arg), self.width(arg))).collect();
         self.step(action, inst.site, &args, inst.results.len());
         for (position, &result) in inst.results.iter().enumerate() {
@@ -197,8 +211,12 @@ impl Lowering<'_> {
         false
     }
 
-    /// Adds the uncounted operations and so many more to the core's, before control parts ways.
+    /// Before control parts ways: does what is deferred, and adds the uncounted operations and so many more to the core's.
     fn count_operations(&mut self, more: u64) {
+        if let Some((step, Arg { value, end })) = self.deferred.pop() {
+            let words = [self.constant(value), self.constant(end)];
+            self.call_back(step, &[(words, 2)]);
+        }
         let (operations, offset) =
             (std::mem::take(&mut self.uncounted) + more, offset_of!(Core<'_>, scalar_operations));
         if operations > 0 {
@@ -208,15 +226,28 @@ impl Lowering<'_> {
         }
     }
 
+    fn next_step(&mut self, action: Action, site: Site, arity: usize) -> Step {
+        Step { action, site: site.index() as u32, arity, scalar_operations: std::mem::take(&mut self.uncounted) }
+    }
+
+    fn defer(&mut self, action: Action, site: Site, arg: Arg) {
+        let step = self.next_step(action, site, 1);
+        self.deferred.push((step, arg));
+    }
+
     /// Has the core do something, and leaves the kernel if it says so.
     fn step(&mut self, action: Action, site: Site, args: &[(Words, usize)], results: usize) {
+        let step = self.next_step(action, site, args.len().max(results));
+        self.call_back(step, args);
+    }
+
+    fn call_back(&mut self, last: Step, args: &[(Words, usize)]) {
         for (position, (words, width)) in args.iter().enumerate() {
             for (half, &word) in words[..*width].iter().enumerate() {
                 self.builder.ins().stack_store(types::I64, word, self.args, (16 * position + 8 * half) as i32);
             }
         }
-        let (arity, scalar_operations) = (args.len().max(results), std::mem::take(&mut self.uncounted));
-        let step = Box::new(Step { action, site: site.index() as u32, arity, scalar_operations });
+        let step = Box::new(Steps { earlier: std::mem::take(&mut self.deferred), last });
         let (function, address) =
             (self.constant(super::perform as *const () as u64), self.constant(std::ptr::from_ref(&*step) as u64));
         self.steps.push(step);
@@ -239,7 +270,7 @@ impl Lowering<'_> {
         self.builder.set_cold_block(fails);
         self.builder.ins().brif(holds, next, &[], fails, &[]);
         self.enter(fails);
-        let uncounted = std::mem::take(&mut self.uncounted);
+        let waiting = (std::mem::take(&mut self.uncounted), std::mem::take(&mut self.deferred));
         let message = Message {
             pieces: pieces.iter().map(|&piece| piece.to_owned()).collect(),
             dtypes: vec![Dtype::U64; shown.len()],
@@ -247,7 +278,7 @@ impl Lowering<'_> {
         self.step(Action::Panic(message), site, &shown.iter().map(|&word| ([word; 2], 1)).collect::<Vec<_>>(), 0);
         self.jump(self.exit);
         self.enter(next);
-        self.uncounted = uncounted;
+        (self.uncounted, self.deferred) = waiting;
     }
 
     fn check_index(&mut self, index: ir::Value, len: usize, site: Site) {
@@ -283,12 +314,17 @@ impl Lowering<'_> {
             }
             Op::Alloc(buffer) => {
                 let info = &self.kernel.buffers[buffer];
-                let (slot, bytes) =
-                    (self.word(inst.args.first().copied().unwrap_or(Operand::count(0))), info.slot_bytes() as i64);
-                let offset = self.builder.ins().imul_imm_u(slot, bytes);
-                let start = self.builder.ins().iadd_imm_u(offset, i64::from(info.offset.expect("it was placed")));
-                let view = [start, self.builder.ins().iadd_imm_u(start, bytes)];
-                self.step(Action::Alloc(buffer.index() as u32), inst.site, &[(view, 2)], 0);
+                let (first, bytes) = (u64::from(info.offset.expect("it was placed")), info.slot_bytes() as u64);
+                let (action, slot) = (Action::Alloc(buffer.index() as u32), first_or_zero(inst));
+                if slot.as_int() == Some(0) {
+                    self.defer(action, inst.site, Arg { value: first, end: first + bytes });
+                    return [self.constant(first), self.constant(first + bytes)];
+                }
+                let slot = self.word(slot);
+                let offset = self.builder.ins().imul_imm_u(slot, bytes as i64);
+                let start = self.builder.ins().iadd_imm_u(offset, first as i64);
+                let view = [start, self.builder.ins().iadd_imm_u(start, bytes as i64)];
+                self.step(action, inst.site, &[(view, 2)], 0);
                 view
             }
             Op::Load(var) => {

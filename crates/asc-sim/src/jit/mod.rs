@@ -16,6 +16,12 @@ use crate::step::{Arg, Step};
 /// `(core, one word for each argument, block index, block count)`.
 type Entry = unsafe extern "C" fn(*mut Core<'_>, *const u64, u64, u64);
 
+/// What one call back does. Steps whose operands are constants go along with the next, which makes for less code.
+struct Steps {
+    earlier: Vec<(Step, Arg)>,
+    last: Step,
+}
+
 /// A kernel as host machine code.
 pub struct Jit {
     kernel: Kernel,
@@ -23,7 +29,7 @@ pub struct Jit {
     entry: Entry,
     /// The code holds their addresses.
     #[expect(clippy::vec_box, reason = "the addresses must not change as the list grows")]
-    _steps: Vec<Box<Step>>,
+    _steps: Vec<Box<Steps>>,
     module: Option<JITModule>,
 }
 
@@ -99,9 +105,11 @@ impl Executable for Jit {
     }
 }
 
-/// What the generated code calls for each step. Says whether to go on.
-unsafe extern "C" fn perform(core: *mut Core<'_>, step: *const Step, args: *mut Arg) -> u64 {
-    // SAFETY: the code passes on the core that it was given, a step that the `Jit` owns, and stack space for its operands.
-    let (core, step, args) = unsafe { (&mut *core, &*step, std::slice::from_raw_parts_mut(args, (*step).arity)) };
-    core.perform(step, args).into()
+/// What the generated code calls back. Says whether to go on.
+unsafe extern "C" fn perform(core: *mut Core<'_>, steps: *const Steps, args: *mut Arg) -> u64 {
+    // SAFETY: the code passes on the core that it was given, steps that the `Jit` owns, and stack space for the operands.
+    let (core, steps, args) =
+        unsafe { (&mut *core, &*steps, std::slice::from_raw_parts_mut(args, (*steps).last.arity)) };
+    let goes_on = steps.earlier.iter().all(|(step, arg)| core.perform(step, &mut [*arg]));
+    (goes_on && core.perform(&steps.last, args)).into()
 }

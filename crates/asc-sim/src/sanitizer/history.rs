@@ -100,6 +100,10 @@ impl History {
     }
 
     pub fn add_round(&mut self, mut accesses: Vec<GlobalAccess>, tensors: &[GlobalTensor<'_>]) -> Result {
+        let tensor_of = |access: &GlobalAccess| (access.bytes.start >> TENSOR_SHIFT) as usize;
+        let mut is_written = vec![false; tensors.len()];
+        accesses.iter().for_each(|access| is_written[tensor_of(access)] |= access.kind != GlobalKind::Read);
+        accesses.retain(|access| is_written[tensor_of(access)]);
         accesses.sort_by_key(|access| access.bytes.start);
         // Of each kind, the two accesses so far that reach furthest and come from different cores.
         let mut furthest: [[Option<&GlobalAccess>; 2]; 6] = Default::default();

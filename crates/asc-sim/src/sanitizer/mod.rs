@@ -6,6 +6,7 @@ mod cache;
 mod history;
 mod pipes;
 mod segments;
+mod strided;
 mod undefined;
 
 use std::ops::Range;
@@ -18,6 +19,8 @@ pub use self::history::{GlobalAccess, GlobalKind, History};
 use self::pipes::Pipes;
 pub use self::pipes::{Race, Stamp};
 use self::segments::Segments;
+pub use self::strided::Strided;
+use self::strided::StridedCopies;
 pub use self::undefined::{Gap, Undefined};
 use crate::fault::{Result, SiteId};
 use crate::memory::{GlobalTensor, TENSOR_SHIFT};
@@ -33,6 +36,8 @@ pub struct Sanitizer {
     pub cache: DataCache,
     local: Segments,
     global: FxHashMap<u64, Segments>,
+    local_copies: StridedCopies,
+    global_copies: StridedCopies,
     /// The last merge that wrote the counts.
     pub counts_written: Stamp,
     /// The global accesses since the last barrier.
@@ -43,7 +48,7 @@ pub struct Sanitizer {
 
 impl Sanitizer {
     pub fn new(block: u32, assumes_auto_sync: bool) -> Self {
-        let (cache, local, global, counts_written, log, defined) = Default::default();
+        let (cache, local, global, local_copies, global_copies, counts_written, log, defined) = Default::default();
         Self {
             block,
             pipes: Pipes::new(assumes_auto_sync),
@@ -51,6 +56,8 @@ impl Sanitizer {
             cache,
             local,
             global,
+            local_copies,
+            global_copies,
             counts_written,
             log,
             defined,
@@ -60,13 +67,36 @@ impl Sanitizer {
     /// Notes an access to the Unified Buffer by the instruction that is being issued.
     #[inline]
     pub fn access_local(&mut self, bytes: Range<u64>, writes: bool) -> std::result::Result<(), Race> {
+        if self.local_copies.covers(&bytes, writes, &self.pipes)? {
+            return Ok(());
+        }
         self.local.access(bytes, writes, &self.pipes)
+    }
+
+    /// Says that these rows are all the reads, or all the writes, that the instruction will make of the Unified Buffer.
+    /// That only makes them quicker to check.
+    pub fn expect_local(&mut self, rows: Strided, writes: bool) {
+        if self.local.is_clear(&rows.hull(), writes, &self.pipes) {
+            self.local_copies.offer(rows, writes, &self.pipes);
+        }
+    }
+
+    /// [`Self::expect_local`], for a writable tensor.
+    pub fn expect_global(&mut self, rows: Strided, writes: bool) {
+        let hull = rows.hull();
+        let is_clear = |page| self.global.get(&page).is_none_or(|page| page.is_clear(&hull, writes, &self.pipes));
+        if rows.pitch < 1 << PAGE_SHIFT && pages_of(&hull).all(is_clear) {
+            self.global_copies.offer(rows, writes, &self.pipes);
+        }
     }
 
     /// Notes an access to a writable tensor.
     pub fn access_global(&mut self, bytes: Range<u64>, kind: GlobalKind) -> std::result::Result<(), Race> {
         self.log(bytes.clone(), kind);
-        for page in bytes.start >> PAGE_SHIFT..=(bytes.end - 1) >> PAGE_SHIFT {
+        if self.global_copies.covers(&bytes, kind != GlobalKind::Read, &self.pipes)? {
+            return Ok(());
+        }
+        for page in pages_of(&bytes) {
             let part = bytes.start.max(page << PAGE_SHIFT)..bytes.end.min((page + 1) << PAGE_SHIFT);
             self.global.entry(page).or_default().access(part, kind != GlobalKind::Read, &self.pipes)?;
         }
@@ -131,6 +161,10 @@ impl Sanitizer {
     pub fn issue(&mut self, first_pipe: Pipe, pipe: Pipe, site: SiteId) {
         self.pipes.issue(first_pipe, pipe, site);
     }
+}
+
+fn pages_of(bytes: &Range<u64>) -> std::ops::RangeInclusive<u64> {
+    bytes.start >> PAGE_SHIFT..=(bytes.end - 1) >> PAGE_SHIFT
 }
 
 /// A range of global addresses, as the elements of its tensor.

@@ -104,10 +104,10 @@ impl Pipes {
         earlier.clock() <= self.visible[earlier.pipe_index()] || earlier == self.current
     }
 
-    /// Whether every later instruction is certain to come after this access by the scalar unit.
-    pub fn all_follow_scalar(&self, earlier: Stamp) -> bool {
-        let others = Pipe::ALL.into_iter().filter(|&pipe| pipe != Pipe::Scalar);
-        others.map(|pipe| self.after[pipe as usize][Pipe::Scalar as usize]).all(|clock| earlier.clock() <= clock)
+    /// Whether every later instruction is certain to come after `earlier`.
+    pub fn all_follow(&self, earlier: Stamp) -> bool {
+        let (own, scalar) = (earlier.pipe_index(), Pipe::Scalar as usize);
+        (0..4).all(|pipe| earlier.clock() <= self.after[pipe][own] || (pipe, own) == (scalar, scalar))
     }
 
     /// What has finished once everything issued to `pipe` has.

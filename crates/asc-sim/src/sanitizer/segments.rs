@@ -55,11 +55,25 @@ impl Segments {
         first..self.split(first + within, bytes.end)
     }
 
+    /// Whether the present instruction could access any of these bytes without a race.
+    pub fn is_clear(&self, bytes: &Range<u64>, writes: bool, pipes: &Pipes) -> bool {
+        let follows = |stamp: &Stamp| pipes.follows(*stamp);
+        let is_apart = |read: &Range<u64>| read.end <= bytes.start || bytes.end <= read.start;
+        self.touched(bytes).all(|last| follows(&last.write) && (!writes || last.reads.iter().all(follows)))
+            && (!writes
+                || self.scalar_reads.iter().rev().take_while(|read| !follows(&read.1)).all(|read| is_apart(&read.0)))
+    }
+
+    #[inline]
+    fn touched(&self, bytes: &Range<u64>) -> impl Iterator<Item = &LastAccesses> {
+        let (first, end) = (self.containing(bytes.start), bytes.end);
+        let segments = self.starts[first..].iter().zip(&self.accesses[first..]);
+        segments.take_while(move |(start, _)| **start < end).map(|(_, last)| last)
+    }
+
     fn scalar_read(&mut self, bytes: Range<u64>, pipes: &Pipes) -> Result<(), Race> {
-        let first = self.containing(bytes.start);
-        let touched =
-            self.starts[first..].iter().zip(&self.accesses[first..]).take_while(|(start, _)| **start < bytes.end);
-        if let Some(earlier) = touched.map(|(_, last)| last.write).find(|&write| !pipes.follows(write)) {
+        let unordered = self.touched(&bytes).map(|last| last.write).find(|&write| !pipes.follows(write));
+        if let Some(earlier) = unordered {
             return Err(Race { bytes, earlier, earlier_writes: true });
         }
         match self.scalar_reads.last_mut() {
@@ -67,7 +81,7 @@ impl Segments {
             _ => self.scalar_reads.push((bytes, pipes.current())),
         }
         if self.scalar_reads.len() >= MAX_SCALAR_READS {
-            self.scalar_reads.retain(|&(_, read)| !pipes.all_follow_scalar(read));
+            self.scalar_reads.retain(|&(_, read)| !pipes.all_follow(read));
             let surplus = self.scalar_reads.len().saturating_sub(3 * MAX_SCALAR_READS / 4);
             for (bytes, read) in self.scalar_reads.drain(..surplus).collect::<Vec<_>>() {
                 let segments = self.isolate(&bytes);
