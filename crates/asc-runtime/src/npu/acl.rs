@@ -44,7 +44,7 @@ macro_rules! functions {
 
         impl Acl {
             pub fn load(path: &Path) -> Result<Self, NpuError> {
-                let library = load_for_good(path)?;
+                let library = &load_for_good(path)?;
                 // SAFETY: the types are those of the vendor's header.
                 unsafe {
                     Ok(Self {
@@ -103,18 +103,20 @@ impl Acl {
     }
 }
 
-/// A library is never unloaded: the runtime keeps threads, and pointers to the kernels that were registered with it.
-pub fn load_for_good(path: &Path) -> Result<&'static libloading::Library, NpuError> {
+/// A library that is never unloaded: the runtime keeps threads, and pointers to the kernels that were registered with it.
+pub struct Resident(std::mem::ManuallyDrop<libloading::Library>);
+
+pub fn load_for_good(path: &Path) -> Result<Resident, NpuError> {
     // SAFETY: the library is part of the user's CANN install, or its compiler built it from our launcher.
     let library = unsafe { libloading::Library::new(path) };
-    Ok(Box::leak(Box::new(library.map_err(|error| NpuError::load(path, &error))?)))
+    Ok(Resident(std::mem::ManuallyDrop::new(library.map_err(|error| NpuError::load(path, &error))?)))
 }
 
 /// # Safety
 /// `F` must be the function's type.
-pub unsafe fn function<F: Copy>(library: &'static libloading::Library, path: &Path, name: &str) -> Result<F, NpuError> {
+pub unsafe fn function<F: Copy>(library: &Resident, path: &Path, name: &str) -> Result<F, NpuError> {
     // SAFETY: the caller vouches for the type, and the library stays loaded.
-    unsafe { library.get::<F>(name) }.map(|symbol| *symbol).map_err(|error| NpuError::load(path, &error))
+    unsafe { library.0.get::<F>(name) }.map(|symbol| *symbol).map_err(|error| NpuError::load(path, &error))
 }
 
 #[cfg(test)]

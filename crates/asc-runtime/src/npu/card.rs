@@ -92,7 +92,7 @@ impl Card {
         // CANN 8.5 registers a kernel at its first launch, but a release that does so on loading would need a context.
         let library = self.context.enter(|_| acl::load_for_good(&path))?;
         // SAFETY: our launcher defines the function with this type.
-        Ok(unsafe { acl::function(library, &path, &asc_codegen::enqueue_symbol(kernel)) }?)
+        Ok(unsafe { acl::function(&library, &path, &asc_codegen::enqueue_symbol(kernel)) }?)
     }
 
     /// # Safety
