@@ -314,7 +314,7 @@ impl Lowering<'_> {
             }
             Op::Alloc(buffer) => {
                 let info = &self.kernel.buffers[buffer];
-                let (first, bytes) = (u64::from(info.offset.expect("it was placed")), info.slot_bytes() as u64);
+                let (first, bytes) = (u64::from(info.offset.expect("it was placed")), info.slot_bytes());
                 let (action, slot) = (Action::Alloc(buffer.index() as u32), first_or_zero(inst));
                 if slot.as_int() == Some(0) {
                     self.defer(action, inst.site, Arg { value: first, end: first + bytes });
