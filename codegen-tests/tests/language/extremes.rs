@@ -7,7 +7,7 @@ use asc_kernel::prelude::*;
 use asc_runtime::{Device, Program, Scalar};
 
 thread_local! {
-    static CHOICES: RefCell<fastrand::Rng> = RefCell::new(fastrand::Rng::with_seed(0));
+    static CHOICES: RefCell<fastrand::Rng> = const { RefCell::new(fastrand::Rng::with_seed(0)) };
 }
 
 fn sometimes_extreme(usual: Val<u64>) -> Val<u64> {

@@ -40,7 +40,7 @@ impl<'a> Plan<'a> {
             _ => return Err(Error::Mismatch(format!("expert ids must be int32 or int64, not {}", dtype_name(dtype)))),
         };
         if !(0..=MAX_AXIS as i32).contains(&experts.start) || !(1..=MOST_EXPERTS).contains(&experts.len()) {
-            let rule = format!("a range of 1 to {MOST_EXPERTS} ids that starts from 0 to {MAX_AXIS}");
+            let rule = format!("1 to {MOST_EXPERTS} ids, of which the first is in 0..={MAX_AXIS}");
             return Err(Error::Mismatch(format!("the experts must be {rule}, but are {experts:?}")));
         }
         let (ids, scalars) = (plan.input(dtype, shape), scalars![len, experts.start as usize, experts.len(), cores]);

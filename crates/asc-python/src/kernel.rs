@@ -26,7 +26,8 @@ impl Kernel {
         // Its name goes into the names of files.
         let is_plain = |name: &str| name.chars().all(|letter| letter == '_' || letter.is_alphanumeric());
         let kernel = decoded.filter(|[kernel]| is_plain(&kernel.name) && asc_ir::verify(kernel).is_empty());
-        let refusal = "it is not a kernel that `asc-build build --emit kernel` of this version wrote";
+        let refusal =
+            concat!("it is not a kernel that `asc-build build --emit kernel` ", env!("CARGO_PKG_VERSION"), " wrote");
         kernel.map(|[kernel]| Self(Program::new(kernel))).ok_or_else(|| PyValueError::new_err(refusal))
     }
 
@@ -55,6 +56,14 @@ impl Kernel {
         shapes: Vec<Option<Vec<usize>>>,
     ) -> PyResult<(Scalars, Vec<Vec<usize>>)> {
         let (kernel, shapes) = (self.0.kernel(), shapes.iter().map(Option::as_deref).collect::<Vec<_>>());
+        for (param, shape) in kernel.params.iter().zip(&shapes).filter(|(param, _)| param.shape.len() > 1) {
+            if let Some(shape) = shape.filter(|shape| shape.len() != param.shape.len()) {
+                let (name, rank) = (&param.name, param.shape.len());
+                return Err(PyValueError::new_err(format!(
+                    "`{name}` has shape {shape:?}, but must have {rank} dimensions"
+                )));
+            }
+        }
         let choices = kernel.scalar_params().zip(scalars).zip(self.0.scalars_from_shapes(&shapes));
         let scalars = choices.map(|((param, given), dimension)| match given {
             Some(value) => scalar(param, &value),
@@ -89,7 +98,8 @@ impl Kernel {
 
 fn scalar(param: &Param, value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     let (name, dtype) = (&param.name, param.dtype);
-    let wrong_type = |_| PyTypeError::new_err(format!("`{name}` must be {}, not {value:?}", dtype_name(dtype)));
+    let wrong_type =
+        |_| PyTypeError::new_err(format!("`{name}` must be {}, not {:.60}", dtype_name(dtype), format!("{value:?}")));
     match dtype {
         Dtype::Bool => value.extract().map(Scalar::bool).map_err(wrong_type),
         _ if dtype.is_float() => value.extract().map(|number| Scalar::from_float(dtype, number)).map_err(wrong_type),

@@ -55,6 +55,8 @@ INTS = np.zeros(8, np.int32)
         ("bump", (np.frombuffer(bytes(32), np.int32), 1), {"most": 1}, ValueError, "contiguous, writable"),
         ("bump", (INTS, 1), {"most": 1, "old": INTS[4:]}, ValueError, "`x` is written, so it may not overlap `old`"),
         ("bump", (INTS, 1, 9, 1), {}, ValueError, r"`x` has shape \[8\], but with .* it must be \[9\]"),
+        ("top_scores", (EIGHT,), {"k": 1}, ValueError, "must have 2 dimensions"),
+        ("top_scores", (EIGHT.reshape(2, 4), 2), {}, TypeError, "needs `k`; by position it was given scores, rows"),
         ("top_scores", (EIGHT,), {"cols": 1, "k": 1}, ValueError, r"`scores` has shape \[8\]"),
     ],
 )

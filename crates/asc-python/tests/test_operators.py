@@ -224,3 +224,12 @@ def test_other_threads_run_during_a_call():
     worker.join()
     assert len(results) < 1000
     assert_array_equal(results[0], np.argsort(x, kind="stable"))
+
+
+def test_conversion_to_an_array_loses_nothing():
+    for lossy in (None, np.ma.array([3, 1, 2], mask=[0, 1, 0])):
+        with pytest.raises(TypeError, match="an array is needed"):
+            asc_ops.unique_by_key([1, 1, 2], lossy)
+    result = asc_ops.sort(paddle.to_tensor([1.0, -2.0, -3.0]).astype("bfloat16"))
+    assert result.dtype == ml_dtypes.bfloat16 and result.astype(float).tolist() == [-3, -2, 1]
+    assert asc_ops.top_k_top_p(np.float32([[0, 9], [1, 1]]), p=[0.5, 1]).tolist() == [[-np.inf, 9], [1, 1]]

@@ -49,7 +49,7 @@ pub enum Command {
     Run(RunArgs),
     /// Compare the generated code with its accepted snapshots
     Snapshot(SnapshotArgs),
-    /// Run a built-in operator on .npy files
+    /// Run a built-in operator on tensor files
     #[command(subcommand)]
     Op(Operator),
     /// Say what is installed, and how to get what is missing
@@ -173,9 +173,9 @@ pub struct DeviceArgs {
 
 #[derive(Args)]
 pub struct SelftestArgs {
-    /// What to test
-    #[arg(long, default_value = "npu")]
-    pub device: DeviceKind,
+    /// What to hold against the simulator
+    #[arg(long, default_value = "npu", value_parser = ["npu"])]
+    pub device: String,
     /// Where to write the report, in Markdown
     #[arg(long, value_name = "FILE", default_value = "selftest.md")]
     pub report: PathBuf,
@@ -193,7 +193,7 @@ fn dtype(name: &str) -> Result<Dtype, String> {
 pub struct RunArgs {
     /// The kernel's name
     pub kernel: String,
-    /// A number or an .npy file for each parameter. Dimensions are taken from the files. With none, the first sample runs
+    /// A number or a tensor file for each parameter. Dimensions are taken from the files. With none, the first sample runs
     #[arg(value_name = "NAME=VALUE", value_parser = assignment)]
     pub arguments: Vec<(String, String)>,
     /// Run a kernel from this AscendC file. A tensor is FILE, inout:FILE, or out:, partial: or work: and `DTYPE[DIMS]`

@@ -9,7 +9,7 @@ use super::DeviceArgs;
 
 #[derive(Args)]
 pub struct AxisArgs {
-    /// The input
+    /// The input: x.npy, x.npz:NAME, x.safetensors:NAME or x.bin:DTYPE[DIMS]
     pub x: PathBuf,
     /// The axis, counted from the end if negative
     #[arg(long, value_name = "A", default_value_t = -1, allow_negative_numbers = true)]
@@ -41,8 +41,8 @@ pub enum Operator {
         #[command(flatten)]
         input: AxisArgs,
         /// How many
-        #[arg(short, allow_negative_numbers = true)]
-        k: std::num::NonZeroUsize,
+        #[arg(short, allow_negative_numbers = true, value_parser = clap::builder::RangedI64ValueParser::<usize>::new().range(1..))]
+        k: usize,
         /// Each row's own k, as int64, along the last axis. After it, a row has the index -1 and the value 0
         #[arg(long, value_name = "FILE", conflicts_with = "axis")]
         row_ks: Option<PathBuf>,
@@ -92,7 +92,7 @@ pub enum Operator {
     },
     /// The sorted distinct values of X: values.npy, inverse.npy, counts.npy
     Unique {
-        /// The input
+        /// The input: x.npy, x.npz:NAME, x.safetensors:NAME or x.bin:DTYPE[DIMS]
         x: PathBuf,
         #[command(flatten)]
         device: DeviceArgs,

@@ -82,7 +82,7 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     }
     written.iter().for_each(|path| console.status("Wrote", shown(path)));
     let made = match cann {
-        _ if !args.emit.is_empty() => "as asked",
+        _ if !args.emit.is_empty() => "what `--emit` names",
         Some(_) => "C++ and device objects",
         None => "C++ only, since CANN was not found (ASCEND_HOME_PATH is not set)",
     };

@@ -55,10 +55,10 @@ fn apply(operator: &Operator, device: &Device) -> Result<Vec<(String, Tensor)>> 
             both(asc_ops::sort(device, &files::read(&input.x)?, input.axis, order(*descending))?)
         }
         Operator::Topk { input, k, smallest, row_ks: Some(ks), .. } => {
-            both(asc_ops::topk_by_row(device, &files::read(&input.x)?, &files::read(ks)?, k.get(), order(!smallest))?)
+            both(asc_ops::topk_by_row(device, &files::read(&input.x)?, &files::read(ks)?, *k, order(!smallest))?)
         }
         Operator::Topk { input, k, smallest, .. } => {
-            both(asc_ops::topk(device, &files::read(&input.x)?, k.get(), input.axis, order(!smallest))?)
+            both(asc_ops::topk(device, &files::read(&input.x)?, *k, input.axis, order(!smallest))?)
         }
         Operator::TopKTopP { logits, k, row_ks, p, row_ps, .. } => {
             let logits = files::read(logits)?;

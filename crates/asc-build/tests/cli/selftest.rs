@@ -41,7 +41,7 @@ fn a_failure_is_reported_and_the_rest_goes_on() {
     ends_with(1, command.env("STAND_IN_FAIL_CALL", "aclrtMalloc")).mentions("1 of the checks failed");
     let text = folder.read("card.md");
     assert!(text.contains("injected failure | Failed |") && text.contains("## Unknowns"), "{text}");
-    ends_with(2, &mut folder.on_card("selftest --device sim")).mentions("needs `--device npu`");
+    ends_with(2, &mut folder.on_card("selftest --device sim")).mentions("possible values: npu");
     folder.fails(2, "selftest --dtype int8", "the operators take float16");
 }
 

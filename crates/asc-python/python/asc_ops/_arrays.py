@@ -46,7 +46,8 @@ class Host:
         return _simulator(self.threads, sanitize, hostile)
 
     def dense(self, array: Array) -> Array:
-        array = np.asarray(array)
+        if type(array) is not np.ndarray:
+            array = self._converted(array)
         return array if self._is_dense(array) else array.astype(array.dtype.newbyteorder("="), order="C")
 
     def is_writable(self, array: Array) -> bool:
@@ -63,6 +64,13 @@ class Host:
 
     def to_int32(self, array: Array) -> Array:
         return array.astype(np.int32)
+
+    def _converted(self, given: Array) -> Array:
+        """`np.asarray` alone would drop a mask, and take Paddle's bfloat16 for uint16."""
+        if given is None or np.ma.is_masked(given):
+            raise TypeError(f"an array is needed, not {'None' if given is None else 'one with masked elements'}")
+        is_bfloat16 = str(getattr(given, "dtype", "")).endswith("bfloat16")
+        return np.asarray(given).view(self._dtype("bfloat16")) if is_bfloat16 else np.asarray(given)
 
     @staticmethod
     def _is_dense(array: Array) -> bool:

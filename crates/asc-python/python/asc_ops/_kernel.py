@@ -35,7 +35,9 @@ class Kernel:
         for name, role, dtype in self._params:
             if name in self._tensors and name in given:
                 if role != "Input" and not place.is_writable(given[name]):
-                    raise ValueError(f"`{name}` is written in place, so it must be a contiguous, writable array")
+                    raise ValueError(
+                        f"`{name}` is written in place, so it must be a contiguous, writable, native array"
+                    )
                 tensors[name] = place.dense(given[name]) if role == "Input" else given[name]
                 (actual, _), _ = place.view(tensors[name])
                 if actual != dtype:
@@ -44,11 +46,15 @@ class Kernel:
                 raise TypeError(f"`{self.__name__}` needs `{name}`")
 
         device = place.device(*self._options)
-        scalars, shapes = self._native.bind(
-            device,
-            [given.get(name) for name, role, _ in self._params if role == "Scalar"],
-            [tuple(tensors[name].shape) if name in tensors else None for name, _, _ in self._params],
-        )
+        try:
+            scalars, shapes = self._native.bind(
+                device,
+                [given.get(name) for name, role, _ in self._params if role == "Scalar"],
+                [tuple(tensors[name].shape) if name in tensors else None for name, _, _ in self._params],
+            )
+        except TypeError as error:
+            taken = ", ".join(self._positional[: len(args)]) or "nothing"
+            raise TypeError(f"{error}; by position it was given {taken}") from None
         for (name, role, dtype), shape in zip(self._params, shapes, strict=True):
             if role in _OUTPUTS and name not in tensors:
                 tensors[name] = place.new(dtype, shape, 0 if role == "PartialOutput" else None)

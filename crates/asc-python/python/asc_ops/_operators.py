@@ -6,6 +6,8 @@ import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ._arrays import Array, Place, place_of
 from ._native import Plan
 
@@ -33,15 +35,17 @@ class Routing(NamedTuple):
     """How many slots each expert has."""
 
 
+_LEFT_OUT = object()
+
+
 @functools.lru_cache(maxsize=1024)
 def _plan(make: Callable[..., Plan], *arguments: Hashable) -> Plan:
     return make(*arguments)
 
 
 def _run(make: Callable[..., Plan], arrays: Sequence[Array], *options: Hashable) -> list[Array]:
-    """An input that is `None` is left out of the plan."""
-    place = place_of(array for array in arrays if array is not None)
-    dense = [None if array is None else place.dense(array) for array in arrays]
+    place = place_of(array for array in arrays if array is not _LEFT_OUT)
+    dense = [None if array is _LEFT_OUT else place.dense(array) for array in arrays]
     views = [None if array is None else place.view(array) for array in dense]
     plan = _plan(make, place.device(), *(view and view[0] for view in views), *options)
     return [place.adopt(buffer) for buffer in plan.run([view for view in views if view])]
@@ -140,12 +144,13 @@ def top_k_top_p(logits: Array, k: int | Array | None = None, p: float | Array | 
 
     def per_row(name: str, given: Any, convert: Callable[[Any], float], *dtypes: str) -> Array:
         if given is None or isinstance(given, numbers.Real):
-            return None if given is None else place.new(dtypes[0], rows, convert(given))
+            return _LEFT_OUT if given is None else place.new(dtypes[0], rows, convert(given))
         given = _typed(place, name, given, *dtypes)
         if tuple(given.shape) != rows:
             raise ValueError(f"{name} must have the shape {rows}, not {tuple(given.shape)}")
         return given
 
+    p = np.array(p, np.float32) if isinstance(p, list | tuple) else p
     ks, ps = per_row("k", k, operator.index, "int64", "int32"), per_row("p", p, float, "float32")
     [filtered] = _run(Plan.top_k_top_p, [logits, ks, ps])
     return filtered

@@ -10,14 +10,11 @@ use asc_test::Staging;
 
 pub use self::operators::KEY_DTYPES;
 use self::report::{Report, Row, Section, Verdict};
-use crate::cli::{DeviceKind, SelftestArgs};
+use crate::cli::SelftestArgs;
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 
 pub fn selftest(args: &SelftestArgs, console: Console) -> Result {
-    if args.device != DeviceKind::Npu {
-        return Err(Failure::Usage("`selftest` compares a card with the simulator, so it needs `--device npu`".into()));
-    }
     let card = Device::npu(0)?;
     let simulator = || Device::simulator().chip(card.chip_model());
     let mut report = Report { machine: super::doctor::findings(card.chip_model()).into(), sections: Vec::new() };
