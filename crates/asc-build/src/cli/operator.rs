@@ -9,7 +9,7 @@ use super::DeviceArgs;
 
 #[derive(Args)]
 pub struct AxisArgs {
-    /// The input: x.npy, x.npz:NAME, x.safetensors:NAME or x.bin:DTYPE[DIMS]
+    /// The input: x.npy, x.npz:NAME, x.safetensors:NAME or `x.bin:DTYPE[DIMS]`
     pub x: PathBuf,
     /// The axis, counted from the end if negative
     #[arg(long, value_name = "A", default_value_t = -1, allow_negative_numbers = true)]
@@ -92,7 +92,7 @@ pub enum Operator {
     },
     /// The sorted distinct values of X: values.npy, inverse.npy, counts.npy
     Unique {
-        /// The input: x.npy, x.npz:NAME, x.safetensors:NAME or x.bin:DTYPE[DIMS]
+        /// The input: x.npy, x.npz:NAME, x.safetensors:NAME or `x.bin:DTYPE[DIMS]`
         x: PathBuf,
         #[command(flatten)]
         device: DeviceArgs,

@@ -147,7 +147,7 @@ pub fn route_few<T: Element + ConvertsTo<i32>>(
     store_inverse(inverse, slots, range.lanes.with_len(len) | dropped);
 }
 
-/// [`route_few`] for any number of slots, on `cores` cores that each have some.
+/// `route_few` for any number of slots, on `cores` cores that each have some.
 #[kernel(
     route_many_i32 = <i32>, route_many_i64 = <i64>,
     snapshot(route_many_i32),
