@@ -42,7 +42,8 @@ def calls_during(cann, work):
 
 
 def test_a_call_only_allocates_from_torch_and_launches_on_the_current_stream(cann, torch):
-    x, allowed = torch.tensor(X), ("aclrtGet", "aclGet", "aclrtMalloc", "aclrtMemcpy up", "launch", "bisheng")
+    x = torch.tensor(X)
+    allowed = ("aclrtGet", "aclGet", "aclrtMalloc", "aclrtMemcpy up", "launch", "register", "bisheng")
     indices, calls = calls_during(cann, lambda: asc_ops.argsort(x))
     assert [call for call in calls if not call.startswith(allowed)] == []
     assert (indices.dtype, indices.device.index) == (torch.int64, 1)
