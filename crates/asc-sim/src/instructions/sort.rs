@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Issue;
 use crate::core::SCRATCH;
 use crate::fault::{Result, fault};
-use crate::simd::sort_unit::{Merge, Queue, SortUnit};
+use crate::simd::sort_unit::{Merge, Queue, SortUnit, last_sources};
 
 const RECORD: usize = asc_ir::chip::RECORD_BYTES as usize;
 
@@ -73,7 +73,7 @@ impl Issue<'_, '_> {
         self.core.merge_counts = None;
         for repeat in 0..repeats {
             let dst = dst + repeat * total * RECORD;
-            let merge = Merge { dst, queues, later_queue_wins, stops_early };
+            let merge = Merge { dst, queues, later_queue_wins, stops_early, notes_sources: has_gaps };
             let merged = SCRATCH.with_borrow_mut(|scratch| unit.merge(self.ub().words(), scratch, &merge));
             let counts = merged.map_err(|(queue, record)| {
                 let start = (queues[queue].address + record * RECORD) as u64;
@@ -87,7 +87,7 @@ impl Issue<'_, '_> {
             let end = dst + counts.iter().sum::<usize>() * RECORD;
             if has_gaps {
                 let sources: Vec<_> =
-                    SCRATCH.with_borrow(|scratch| SortUnit::last_sources(scratch, (end - dst) / RECORD).collect());
+                    SCRATCH.with_borrow_mut(|scratch| last_sources(scratch, (end - dst) / RECORD).collect());
                 self.carry_records(dst, sources.into_iter().map(|record| (record, record + 4)));
             } else {
                 self.define(dst..end);

@@ -1,61 +1,25 @@
-//! The sort unit.
+//! Keys for any records: a score's rank among all scores, tagged with the record's place.
 //!
-//! `Sort32` ranks each score by counting those that beat it, which needs no shuffles and is stable by construction.
-//!
-//! `MrgSort` packs each record's score, queue and address into a positive normal `f64`, because AVX2 and NEON have a
-//! minimum and maximum for those but not for 64-bit integers. Keys are then all different, and ties fall as they
-//! should. Runs of keys are merged in pairs, sixteen at a step, and the records are fetched by address at the end.
+//! `Sort32` ranks each score by counting those that beat it, which is stable by construction. For `MrgSort` a key holds
+//! the score, the queue and the address, so that all are different and ties fall as they should.
 
 use std::hint::black_box;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{Level, dispatch, f64x4, i32x8, u64x4};
+use fearless_simd::{dispatch, i32x8, u64x4};
 
-use super::load;
+use super::networks::Run;
+use super::{Merge, Ordering, Queue, SortUnit, aligned};
 use crate::memory::UB_WORDS;
+use crate::simd::load;
 
-/// What the vendor leaves open about the order of scores.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub struct Ordering {
-    pub flushes_subnormals: bool,
-    /// Whether +0 comes before -0 (1), after it (-1), or ties with it (0).
-    pub zeros: i32,
-    /// Likewise for NaNs with a larger and a smaller payload.
-    pub nans: i32,
-}
-
-#[derive(Clone, Copy)]
-pub struct SortUnit {
-    pub level: Level,
-    pub score_bytes: usize,
-    pub ordering: Ordering,
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Queue {
-    pub address: usize,
-    pub len: usize,
-}
-
-pub struct Merge<'a> {
-    pub dst: usize,
-    pub queues: &'a [Queue],
-    pub later_queue_wins: bool,
-    /// Set if it suspends: how many records before a queue runs out it stops.
-    pub stops_early: Option<usize>,
-}
-
-/// Keys that one step of a merge takes.
-const STEP: usize = 16;
 /// A key ends with its record's address in words, inverted so that earlier records are greater.
 const ADDRESS_BITS: u32 = UB_WORDS.trailing_zeros();
 const ADDRESS_MASK: u64 = UB_WORDS as u64 - 1;
 const SCORE_SHIFT: u32 = ADDRESS_BITS + 2;
 const NORMAL: u64 = 1 << 62;
-/// Below every key. A step's worth follows each run.
+/// Below every key.
 const SENTINEL: u64 = 1 << 61;
-/// Above every key. A step's worth precedes each run.
-const CEILING: u64 = NORMAL | 1 << 60;
 
 impl SortUnit {
     /// How far a score's bits must move to fill 32, and its infinity there.
@@ -89,7 +53,7 @@ impl SortUnit {
         (magnitude ^ negative) - negative
     }
 
-    pub fn sort_groups(self, ub: &mut [u8], dst: usize, scores: usize, payloads: usize, groups: usize) {
+    pub(super) fn rank_groups(self, ub: &mut [u8], dst: usize, scores: usize, payloads: usize, groups: usize) {
         dispatch!(self.level, simd => {
             let (mut keys, mut places, mut unsorted) = ([0; 32], [0; 32], [0; 64]);
             for group in 0..groups {
@@ -118,64 +82,29 @@ impl SortUnit {
         });
     }
 
-    /// Gives how many records each queue gave, or else a queue and a record in it that the next one beats.
-    pub fn merge(
+    /// Writes the keys of the queues as `runs`, and shortens those if the merge suspends. Fails as the merge does.
+    pub(super) fn tag_queues(
         self,
-        ub: &mut [u64; UB_WORDS],
-        scratch: &mut Vec<u64>,
+        ub: &[u64; UB_WORDS],
         merge: &Merge<'_>,
-    ) -> Result<[usize; 4], (usize, usize)> {
-        let total: usize = merge.queues.iter().map(|queue| queue.len).sum();
-        let room = (total + 12 * STEP).next_multiple_of(STEP);
-        scratch.resize(scratch.len().max(2 * room + 8), 0);
-        let (front, back) = scratch.split_at_mut(room);
-        // The result must end up in front, after one level for two queues, and after two for more.
-        let (packed, halves) = if merge.queues.len() == 2 { (back, front) } else { (front, back) };
+        runs: &mut [Run; 4],
+        keys: &mut [u64],
+    ) -> Result<(), (usize, usize)> {
         dispatch!(self.level, simd => {
-            let mut runs = [Run::default(); 4];
-            let mut start = STEP;
             for (index, queue) in merge.queues.iter().enumerate() {
                 let rank = if merge.later_queue_wins { index } else { 3 - index };
-                runs[index] = Run { start, len: queue.len };
-                packed[start - STEP..start].fill(CEILING);
-                self.pack(simd, ub, *queue, rank as u64, &mut packed[start..]);
-                start += (queue.len + 2 * STEP).next_multiple_of(4);
+                self.pack(simd, ub, *queue, rank as u64, &mut keys[runs[index].start..]);
             }
             // Only now, since reading across keys that were just stored would stall.
             for (index, run) in runs.iter().enumerate() {
-                first_rise(simd, &packed[run.start..], run.len).map_or(Ok(()), |record| Err((index, record)))?;
+                first_rise(simd, &keys[run.start..], run.len).map_or(Ok(()), |record| Err((index, record)))?;
             }
-            if let Some(early) = merge.stops_early {
-                cut_where_a_queue_runs_out(packed, &mut runs[..merge.queues.len()], early);
-            }
-            let [a, b, c, d] = runs;
-            let len = a.len + b.len + c.len + d.len;
-            let (merged, sources, pair) = if merge.queues.len() == 2 {
-                (halves, packed, [a, b])
-            } else {
-                let first = Run { start: STEP, len: a.len + b.len };
-                let second = Run { start: (first.len + 3 * STEP).next_multiple_of(4), len: c.len + d.len };
-                merge_runs(simd, packed, [a, b], &mut halves[first.start..]);
-                if merge.queues.len() == 4 {
-                    merge_runs(simd, packed, [c, d], &mut halves[second.start..]);
-                } else {
-                    halves[second.start..][..c.len].copy_from_slice(&packed[c.start..][..c.len]);
-                }
-                for run in [first, second] {
-                    halves[run.start - STEP..run.start].fill(CEILING);
-                    halves[run.start + run.len..][..STEP].fill(SENTINEL);
-                }
-                (packed, halves, [first, second])
-            };
-            merge_runs(simd, sources, pair, merged);
-            fetch_records(ub, merge.dst / 8, &merged[..len]);
-            Ok(runs.map(|run| run.len))
-        })
-    }
-
-    /// The addresses that the last merge took its first `len` records from.
-    pub fn last_sources(scratch: &[u64], len: usize) -> impl Iterator<Item = usize> {
-        scratch[..len].iter().map(|&key| 8 * (!key & ADDRESS_MASK) as usize)
+            Ok::<_, (usize, usize)>(())
+        })?;
+        if let Some(early) = merge.stops_early {
+            cut_where_a_queue_runs_out(keys, &mut runs[..merge.queues.len()], early);
+        }
+        Ok(())
     }
 
     /// Writes a queue's keys, and the sentinels after them.
@@ -200,7 +129,7 @@ impl SortUnit {
                 *key = u64::from(self.key(record as u32) as u32) << SCORE_SHIFT ^ (first - lane as u64);
             }
         }
-        keys[len..len + STEP].fill(SENTINEL);
+        keys[len..len + 4].fill(SENTINEL);
     }
 }
 
@@ -256,15 +185,8 @@ fn rank<S: Simd>(simd: S, keys: &[i32; 32], places: &mut [i32; 32]) {
     }
 }
 
-/// Descending keys, between sentinels.
-#[derive(Clone, Copy, Default)]
-struct Run {
-    start: usize,
-    len: usize,
-}
-
 /// Shortens the runs to what is merged by the time one of them is used up, less `early` keys, but at least one.
-fn cut_where_a_queue_runs_out(keys: &mut [u64], runs: &mut [Run], early: usize) {
+fn cut_where_a_queue_runs_out(keys: &[u64], runs: &mut [Run], early: usize) {
     let last = |run: &Run| keys[run.start + run.len - 1];
     let stop = runs.iter().map(last).max().unwrap_or(0);
     for run in runs.iter_mut() {
@@ -273,68 +195,11 @@ fn cut_where_a_queue_runs_out(keys: &mut [u64], runs: &mut [Run], early: usize) 
     for _ in 0..early.min(runs.iter().map(|run| run.len).sum::<usize>() - 1) {
         runs.iter_mut().filter(|run| run.len > 0).min_by_key(|run| last(run)).into_iter().for_each(|run| run.len -= 1);
     }
-    runs.iter().for_each(|run| keys[run.start + run.len..][..STEP].fill(SENTINEL));
-}
-
-/// Merges two runs of `keys` to the start of `out`, from both ends at once: each step waits for the one before it.
-#[inline(always)]
-fn merge_runs<S: Simd>(simd: S, keys: &[u64], [a, b]: [Run; 2], out: &mut [u64]) {
-    let (keys, out): (&[f64], &mut [f64]) = (bytemuck::cast_slice(keys), bytemuck::cast_slice_mut(out));
-    let (len, mut heads) = (a.len + b.len, [a.start, b.start]);
-    let (steps, mut tails) = (len.div_ceil(STEP), [a.start + a.len - STEP, b.start + b.len - STEP]);
-    for step in 0..steps.div_ceil(2) {
-        let taken = merge_step::<S, true>(simd, keys, heads, &mut out[STEP * step..]);
-        heads = [heads[0] + taken, heads[1] + STEP - taken];
-        if step < steps / 2 {
-            let taken = merge_step::<S, false>(simd, keys, tails, &mut out[len - STEP * (step + 1)..]);
-            tails = [tails[0] - taken, tails[1] + taken - STEP];
-        }
-    }
-}
-
-/// Writes the greatest or least sixteen of two stretches of sixteen in order, and says how many the first gave.
-///
-/// Set against each other in opposite directions, the stretches give those as a bitonic sequence.
-#[inline(always)]
-fn merge_step<S: Simd, const GREATEST: bool>(simd: S, keys: &[f64], [a, b]: [usize; 2], out: &mut [f64]) -> usize {
-    let (ours, theirs) = (&keys[a..a + STEP], &keys[b..b + STEP]);
-    let mut chosen = [f64x4::splat(simd, 0.0); 4];
-    let mut wins = 0;
-    for (index, chosen) in chosen.iter_mut().enumerate() {
-        let x = f64x4::from_slice(simd, &ours[4 * index..][..4]);
-        let y = f64x4::from_slice(simd, &theirs[12 - 4 * index..][..4]).reverse();
-        wins += x.simd_gt(y).to_bitmask().count_ones() as usize;
-        *chosen = if GREATEST { x.max(y) } else { x.min(y) };
-    }
-    let ((v0, v2), (v1, v3)) = (exchange(chosen[0], chosen[2]), exchange(chosen[1], chosen[3]));
-    let (first, second) = out[..STEP].split_at_mut(STEP / 2);
-    sort_within(simd, exchange(v0, v1), first);
-    sort_within(simd, exchange(v2, v3), second);
-    if GREATEST { wins } else { STEP - wins }
-}
-
-#[inline(always)]
-fn exchange<S: Simd>(a: f64x4<S>, b: f64x4<S>) -> (f64x4<S>, f64x4<S>) {
-    (a.max(b), a.min(b))
-}
-
-/// Sorts each of two bitonic vectors into `out`, sharing the exchanges between them.
-#[inline(always)]
-fn sort_within<S: Simd>(simd: S, (x, y): (f64x4<S>, f64x4<S>), out: &mut [f64]) {
-    let vector = |lanes: [f64; 4]| f64x4::load_array(simd, lanes);
-    let (high, low) = exchange(vector([x[0], x[1], y[0], y[1]]), vector([x[2], x[3], y[2], y[3]]));
-    let (high, low) = exchange(vector([high[0], low[0], high[2], low[2]]), vector([high[1], low[1], high[3], low[3]]));
-    // Storing halves takes no shuffle across the middle of a vector, which is slow.
-    let (x01, y01) = vector([high[0], low[0], high[2], low[2]]).split();
-    let (x23, y23) = vector([high[1], low[1], high[3], low[3]]).split();
-    for (two, place) in [x01, y01, x23, y23].into_iter().zip([0, 4, 2, 6]) {
-        two.store_slice(&mut out[place..][..2]);
-    }
 }
 
 /// Kept out of the vectorised code, where its addresses would take a slow way through vector registers.
 #[inline(never)]
-fn fetch_records(ub: &mut [u64; UB_WORDS], dst: usize, keys: &[u64]) {
+pub fn fetch_records(ub: &mut [u64; UB_WORDS], dst: usize, keys: &[u64]) {
     let cells = std::cell::Cell::from_mut(&mut ub[..]).as_slice_of_cells();
     let fetch = |key: u64| cells[(!key & ADDRESS_MASK) as usize].get();
     let ((fours, rest), (places, last_places)) = (keys.as_chunks(), cells[dst..dst + keys.len()].as_chunks::<4>());
@@ -343,4 +208,9 @@ fn fetch_records(ub: &mut [u64; UB_WORDS], dst: usize, keys: &[u64]) {
         places.iter().zip(records).for_each(|(place, record)| place.set(record));
     }
     last_places.iter().zip(rest).for_each(|(place, &key)| place.set(fetch(key)));
+}
+
+/// The addresses that the last merge took its first `len` records from.
+pub fn last_sources(scratch: &mut [u64], len: usize) -> impl Iterator<Item = usize> {
+    aligned(scratch)[..len].iter().map(|&key| 8 * (!key & ADDRESS_MASK) as usize)
 }
