@@ -3,20 +3,19 @@
 use std::cell::RefCell;
 use std::mem::take;
 use std::ops::Range;
-use std::sync::Mutex;
+use std::sync::{Mutex, RwLockReadGuard};
 use std::sync::atomic::Ordering;
 
 use asc_ir::Opcode;
 use asc_ir::chip::UB_BYTES;
 use corosensei::Yielder;
-use rustc_hash::FxHashMap;
 
 use crate::fault::{Fault, Result, SiteId, fault};
 use crate::hostile::Hostile;
 use crate::instructions;
 use crate::launch::Shared;
 use crate::memory::UnifiedBuffer;
-use crate::sanitizer::Sanitizer;
+use crate::sanitizer::{History, Sanitizer, Strided};
 use crate::step::{Action, Arg, Step};
 use crate::timing::{Clock, Stretch};
 
@@ -63,6 +62,8 @@ pub struct Core<'a> {
     pub block: u32,
     pub storage: Storage,
     pub sanitizer: Option<Sanitizer>,
+    /// What the sanitizer knows of all cores, which changes only while they are at a barrier.
+    pub history: Option<RwLockReadGuard<'a, History>>,
     pub hostile: Option<Hostile>,
     pub clock: Option<Box<Clock<'a>>>,
     /// What the program has computed since the clock last took it.
@@ -71,8 +72,8 @@ pub struct Core<'a> {
     pub merge_counts: Option<[u16; 4]>,
     /// How to stop at a barrier. The answer says whether to go on.
     pub yielder: Option<&'a Yielder<bool, Pause>>,
-    /// Where each buffer was last born, and when.
-    births: FxHashMap<u32, (Range<u64>, u64)>,
+    /// Where each buffer was last born, and when, by its number.
+    births: Vec<(Range<u64>, u64)>,
     /// Work done so far, in units of roughly a cycle.
     pub work: u64,
     last_site: Option<SiteId>,
@@ -104,6 +105,7 @@ impl<'a> Core<'a> {
             block,
             storage,
             sanitizer,
+            history: Some(launch.history()),
             hostile,
             clock: launch.rates.as_ref().map(|rates| Box::new(Clock::new(rates))),
             scalar_operations: 0,
@@ -123,6 +125,7 @@ impl<'a> Core<'a> {
     }
 
     fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
+        self.history = None;
         let accesses = self.sanitizer.as_mut().map(Sanitizer::take_global_accesses).unwrap_or_default();
         let (printed, fault) = (take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
         let stretch = self.clock.as_mut().map(|clock| {
@@ -223,7 +226,10 @@ impl<'a> Core<'a> {
 
     fn allocate(&mut self, buffer: u32, bytes: Range<u64>, site: SiteId) {
         self.work += 1;
-        self.births.insert(buffer, (bytes.clone(), self.work));
+        if self.births.len() <= buffer as usize {
+            self.births.resize((buffer as usize + 1).next_power_of_two(), Default::default());
+        }
+        self.births[buffer as usize] = (bytes.clone(), self.work);
         self.spoil(bytes.start as usize..bytes.end as usize, site);
     }
 
@@ -238,17 +244,28 @@ impl<'a> Core<'a> {
         }
     }
 
+    /// [`Self::spoil`], for each row.
+    pub fn spoil_rows(&mut self, rows: Strided, site: SiteId) {
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.undefined.replace_rows(rows, Some(site));
+        }
+        if let Some(hostile) = &mut self.hostile {
+            let ub = self.storage.ub.bytes();
+            rows.stretches().for_each(|bytes| hostile.rng.fill(&mut ub[bytes.start as usize..bytes.end as usize]));
+        }
+    }
+
     /// Some bytes of the Unified Buffer, in terms of the buffer that was last born at the first of them.
     #[cold]
     pub fn describe(&self, bytes: Range<u64>) -> String {
-        let covering = self.births.iter().filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
+        let covering = (0..).zip(&self.births).filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
         match covering.max_by_key(|(_, (_, when))| when) {
             Some((id, (buffer, _))) => {
                 format!(
                     "bytes {}..{} of `{}`",
                     bytes.start - buffer.start,
                     bytes.end - buffer.start,
-                    self.launch.program.buffer_name(*id)
+                    self.launch.program.buffer_name(id)
                 )
             }
             None => format!("bytes {}..{} of the Unified Buffer", bytes.start, bytes.end),
@@ -264,8 +281,9 @@ impl<'a> Core<'a> {
             .ok_or_else(|| fault("`SyncAll` is called, but the kernel was not launched as one that has it"))?;
         self.work += 1000;
         let goes_on = yielder.suspend(self.pause(Some(site)));
+        let history = self.history.insert(self.launch.history());
         if let Some(sanitizer) = &mut self.sanitizer {
-            sanitizer.leave_barrier(&self.launch.history());
+            sanitizer.leave_barrier(history);
         }
         Ok(goes_on)
     }

@@ -4,14 +4,10 @@ use asc_ir::instruction::AtomicMode;
 use asc_ir::timing::Timing;
 use asc_ir::{Opcode, Pipe, Role, Scalar};
 
-use super::{BLOCK, Issue, REPEAT};
+use super::{BLOCK, Issue, REPEAT, row};
 use crate::fault::{Result, fault};
-use crate::memory::TENSOR_SHIFT;
 use crate::sanitizer::{GlobalKind, Strided};
 use crate::simd::lanewise::{nan_max, nan_min};
-
-/// From this many rows, a copy is quicker to check as a whole.
-const MANY_ROWS: usize = 4;
 
 /// Every form of copy, in bytes.
 struct Rows {
@@ -24,6 +20,28 @@ struct Rows {
     filled: usize,
     /// The element that pads, if that is defined.
     padding: Option<u64>,
+}
+
+impl Rows {
+    /// What is read, within the source's view.
+    fn sources(&self) -> Strided {
+        self.spaced(0, self.len, self.src_pitch)
+    }
+
+    /// `len` bytes from `start` in each row that is written.
+    fn targets(&self, start: usize, len: usize) -> Strided {
+        self.spaced(start, len, self.dst_pitch)
+    }
+
+    fn spaced(&self, start: usize, len: usize, pitch: usize) -> Strided {
+        Strided { start: start as u64, len: len as u64, pitch: pitch.max(len) as u64, count: self.count as u64 }
+    }
+
+    /// Where each row is written and read, if the first is at these addresses.
+    fn pairs(&self, dst: usize, src: usize) -> impl Iterator<Item = (usize, usize)> + use<> {
+        let Self { dst_pitch, src_pitch, .. } = *self;
+        (0..self.count).map(move |row| (dst + row * dst_pitch, src + row * src_pitch))
+    }
 }
 
 impl Issue<'_, '_> {
@@ -100,90 +118,91 @@ impl Issue<'_, '_> {
 
     pub(super) fn copy(&mut self) -> Result {
         let rows = self.joined_rows();
-        if rows.count >= MANY_ROWS {
-            self.announce(&rows);
-        }
-        (0..rows.count).try_for_each(|row| {
-            let (dst, src) = (row * rows.dst_pitch, row * rows.src_pitch);
-            match self.instruction.spec.pipe {
-                Pipe::CopyIn => self.copy_in(dst, src, &rows),
-                Pipe::CopyOut => self.copy_out(dst, src, rows.len),
-                _ => self.copy_local(dst, src, &rows),
-            }
-        })
-    }
-
-    /// Tells the sanitizer of all the rows at once.
-    fn announce(&mut self, rows: &Rows) {
-        let Some(sanitizer) = &mut self.core.sanitizer else { return };
-        let (pipe, count) = (self.instruction.spec.pipe, rows.count as u64);
-        let sides = [(rows.filled, rows.dst_pitch, Pipe::CopyOut), (rows.len, rows.src_pitch, Pipe::CopyIn)];
-        for (position, (len, pitch, global_for)) in sides.into_iter().enumerate() {
-            let (view, writes) = (self.args[position], position == 0);
-            let side = Strided { start: view.value, len: len as u64, pitch: pitch as u64, count };
-            if view.value > view.end || side.hull().end > view.end {
-                continue;
-            }
-            if pipe != global_for {
-                sanitizer.expect_local(side, writes);
-            } else if self.core.launch.tensors[(view.end >> TENSOR_SHIFT) as usize].role.is_writable() {
-                sanitizer.expect_global(side, writes);
-            }
+        match self.instruction.spec.pipe {
+            _ if rows.count == 0 => Ok(()),
+            Pipe::CopyIn => self.copy_in(&rows),
+            Pipe::CopyOut => self.copy_out(&rows),
+            _ => self.copy_local(&rows),
         }
     }
 
-    fn copy_in(&mut self, dst: usize, src: usize, &Rows { len, left, filled, padding, .. }: &Rows) -> Result {
-        let (tensor, offset) = self.touch_global(1, src, len, GlobalKind::Read)?;
-        let row = self.write(0, dst, filled)?;
-        let data = row + left;
-        tensor.read(offset, &mut self.ub().bytes()[data..data + len]);
-        let (gaps, site, size) = (self.undefined_global(1, tensor, src, len), self.site, self.dtype().size());
-        if let Some(undefined) = self.undefined() {
-            undefined.define(8 * row..8 * (row + filled));
-            gaps.into_iter().for_each(|gap| undefined.mark(8 * (data + gap.start)..8 * (data + gap.end), site));
-        }
-        for pad in [row..data, data + len..row + filled].into_iter().filter(|pad| !pad.is_empty()) {
-            let value = padding.unwrap_or_else(|| self.ub().get(data, size));
-            pad.clone().step_by(size).for_each(|address| self.ub().set(address, size, value));
-            if padding.is_none() {
-                self.core.spoil(pad, site);
+    fn copy_in(&mut self, rows: &Rows) -> Result {
+        let (&Rows { len, left, filled, padding, .. }, site, size) = (rows, self.site, self.dtype().size());
+        let (tensor, offset) = self.touch_global(1, rows.sources(), GlobalKind::Read)?;
+        let first = self.touch(0, rows.targets(0, filled), true)?;
+        let (ub, ones) = (self.ub(), u64::MAX / (u64::MAX >> (64 - 8 * size)));
+        for (row, source) in rows.pairs(first, offset) {
+            if len < filled {
+                // Where no element is given, the first pads.
+                tensor.read(source, &mut ub.bytes()[row..][..size.min(len)]);
+                let word = padding.unwrap_or_else(|| ub.get(row, size)).wrapping_mul(ones);
+                let (head, tail) = (left.div_ceil(8), (left + len) / 8);
+                ub.slice(row, head).fill(word);
+                ub.slice(row + 8 * tail, filled / 8 - tail).fill(word);
             }
+            tensor.read(source, &mut ub.bytes()[row + left..][..len]);
+        }
+        let has_gaps = !self.undefined_global(1, tensor, 0..rows.sources().reach() as usize).is_empty();
+        self.define_rows(rows.targets(first, filled));
+        for (data, source) in rows.pairs(first + left, 0).take_while(|_| has_gaps) {
+            for gap in self.undefined_global(1, tensor, source..source + len) {
+                self.undefined().expect("it found the gap").mark(8 * (data + gap.start)..8 * (data + gap.end), site);
+            }
+        }
+        for pad in [0..left, left + len..filled].into_iter().filter(|pad| !pad.is_empty() && padding.is_none()) {
+            self.core.spoil_rows(rows.targets(first + pad.start, pad.len()), site);
         }
         Ok(())
     }
 
-    fn copy_out(&mut self, dst: usize, src: usize, len: usize) -> Result {
-        let address = self.read(1, src, len)?;
+    fn copy_out(&mut self, rows: &Rows) -> Result {
+        let (first, len) = (self.touch(1, rows.sources(), false)?, rows.len);
         if self.opcode() == Opcode::DataCopyAtomic {
-            return self.copy_atomically(dst, address, len);
+            return rows.pairs(0, first).try_for_each(|(dst, address)| self.copy_atomically(dst, address, len));
         }
-        let (tensor, offset) = self.touch_global(0, dst, len, GlobalKind::Write)?;
-        if tensor.role != Role::Workspace {
-            self.require_defined(8 * address..8 * (address + len), "for an output")?;
-        }
-        tensor.write(offset, &self.ub().bytes()[address..address + len]);
-        if let Some(sanitizer) = self.core.sanitizer.as_mut().filter(|_| !tensor.role.is_initialised()) {
-            // A workspace may take padding along, which stays undefined.
-            let (mut start, end) = (address as u64, (address + len) as u64);
-            let gaps: smallvec::SmallVec<[_; 2]> =
-                sanitizer.undefined.within(8 * address..8 * (address + len)).map(|gap| gap.bytes()).collect();
-            let global = |local: u64| self.args[0].value + dst as u64 + (local - address as u64);
-            for gap in gaps.into_iter().chain(std::iter::once(end..end)) {
-                if start < gap.start {
-                    sanitizer.log(global(start)..global(gap.start), GlobalKind::Define);
+        let (tensor, offset) = self.touch_global(0, rows.targets(0, len), GlobalKind::Write)?;
+        let has_gaps = self.has_gaps(first, rows.sources());
+        for (dst, address) in rows.pairs(0, first) {
+            if has_gaps && tensor.role != Role::Workspace {
+                self.require_defined(8 * address..8 * (address + len), "for an output")?;
+            }
+            tensor.write(offset + dst, &self.ub().bytes()[address..address + len]);
+            if let Some(sanitizer) = self.core.sanitizer.as_mut().filter(|_| !tensor.role.is_initialised()) {
+                // A workspace may take padding along, which stays undefined.
+                let (mut start, end) = (address as u64, (address + len) as u64);
+                let mut gaps = smallvec::SmallVec::<[_; 2]>::new();
+                if has_gaps {
+                    gaps.extend(sanitizer.undefined.within(8 * address..8 * (address + len)).map(|gap| gap.bytes()));
                 }
-                start = gap.end;
+                let global = |local: u64| self.args[0].value + dst as u64 + (local - address as u64);
+                for gap in gaps.into_iter().chain(std::iter::once(end..end)) {
+                    if start < gap.start {
+                        sanitizer.log(global(start)..global(gap.start), GlobalKind::Define);
+                    }
+                    start = gap.end;
+                }
             }
         }
         Ok(())
+    }
+
+    /// Whether anything is undefined in or between rows of the Unified Buffer that start at `first`.
+    fn has_gaps(&mut self, first: usize, rows: Strided) -> bool {
+        self.undefined().is_some_and(|undefined| undefined.first_in_bytes(first, rows.reach() as usize).is_some())
+    }
+
+    fn define_rows(&mut self, rows: Strided) {
+        if let Some(undefined) = self.undefined() {
+            undefined.replace_rows(rows, None);
+        }
     }
 
     fn copy_atomically(&mut self, dst: usize, address: usize, len: usize) -> Result {
         let (dtype, mode) = (self.dtype(), AtomicMode::ALL[self.number(6)]);
         let kind = [GlobalKind::AtomicAdd, GlobalKind::AtomicMax, GlobalKind::AtomicMin][mode as usize];
-        let (tensor, offset) = self.touch_global(0, dst, len, kind)?;
+        let (tensor, offset) = self.touch_global(0, row(dst, len), kind)?;
         self.require_defined(8 * address..8 * (address + len), "for an output")?;
-        if let Some(gap) = self.undefined_global(0, tensor, dst, len).first() {
+        if let Some(gap) = self.undefined_global(0, tensor, dst..dst + len).first() {
             let place = tensor.describe((offset + gap.start) as u64..(offset + gap.end) as u64);
             let help =
                 "an atomic copy does not clear its destination; take it as `InOut`, or write it before a barrier";
@@ -211,15 +230,21 @@ impl Issue<'_, '_> {
         Ok(())
     }
 
-    fn copy_local(&mut self, dst: usize, src: usize, rows: &Rows) -> Result {
-        let (from, to) = (self.read(1, src, rows.len)?, self.write(0, dst, rows.len)?);
-        // The source row that starts last before this row's end is the only one that can reach into it.
-        let nearest = ((to + rows.len - 1).saturating_sub(self.number(1)) / rows.src_pitch.max(1)).min(rows.count - 1);
-        let source = self.number(1) + nearest * rows.src_pitch;
-        self.require_apart(&(to..to + rows.len), 1, &(source..source + rows.len))?;
-        self.ub().bytes().copy_within(from..from + rows.len, to);
-        if let Some(undefined) = self.undefined() {
-            undefined.carry((8 * to, 1), &[(8 * from, 1)], 8 * rows.len)
+    fn copy_local(&mut self, rows: &Rows) -> Result {
+        let (source, len) = (self.touch(1, rows.sources(), false)?, rows.len);
+        let (target, sources) = (self.touch(0, rows.targets(0, len), true)?, rows.spaced(source, len, rows.src_pitch));
+        let has_gaps = self.has_gaps(source, sources);
+        for (to, from) in rows.pairs(target, source) {
+            if let Some(shared) = sources.first_shared(&(to as u64..(to + len) as u64)) {
+                self.require_apart(&(to..to + len), 1, &(shared.start as usize..shared.end as usize))?;
+            }
+            self.ub().bytes().copy_within(from..from + len, to);
+            if let Some(undefined) = self.undefined().filter(|_| has_gaps) {
+                undefined.carry((8 * to, 1), &[(8 * from, 1)], 8 * len)
+            }
+        }
+        if !has_gaps {
+            self.define_rows(rows.targets(target, len));
         }
         Ok(())
     }

@@ -177,7 +177,7 @@ impl Issue<'_, '_> {
             |layout: &Layout| if repeats == 0 { 0 } else { layout.offset(repeats - 1, 0) + lanes * layout.size };
         let mut addresses = [0; 3];
         for (operand, layout) in layouts.iter().enumerate().rev() {
-            addresses[operand] = self.touch(operand, 0, bytes(layout), operand == 0)?;
+            addresses[operand] = if operand == 0 { self.write(0, 0, bytes(layout)) } else { self.read(operand, 0, bytes(layout)) }?;
         }
         if let Some(undefined) = self.undefined() {
             if (1..layouts.len())

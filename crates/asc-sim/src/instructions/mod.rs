@@ -20,7 +20,7 @@ use asc_ir::{Dtype, Opcode};
 use crate::core::Core;
 use crate::fault::{Fault, Result, SiteId, fault};
 use crate::memory::{GlobalTensor, TENSOR_SHIFT, UnifiedBuffer};
-use crate::sanitizer::{Gap, GlobalKind, Undefined, describe_global};
+use crate::sanitizer::{Gap, GlobalKind, Strided, Undefined, describe_global};
 use crate::step::{Arg, Instruction};
 
 const BLOCK: usize = asc_ir::chip::BLOCK_BYTES as usize;
@@ -68,6 +68,12 @@ pub fn execute(core: &mut Core<'_>, instruction: &Instruction, site: SiteId, arg
         issue.time(first);
     }
     Ok(())
+}
+
+/// `len` bytes from `offset` in a view.
+#[inline(always)]
+fn row(offset: usize, len: usize) -> Strided {
+    Strided { start: offset as u64, len: len as u64, pitch: len as u64, count: 1 }
 }
 
 /// An instruction with its operands.
@@ -122,33 +128,34 @@ impl<'launch> Issue<'_, 'launch> {
 
     #[inline]
     fn read(&mut self, position: usize, offset: usize, len: usize) -> Result<usize> {
-        self.touch(position, offset, len, false)
+        if len == 0 { Ok(0) } else { self.touch(position, row(offset, len), false) }
     }
 
     #[inline]
     fn write(&mut self, position: usize, offset: usize, len: usize) -> Result<usize> {
-        self.touch(position, offset, len, true)
+        if len == 0 { Ok(0) } else { self.touch(position, row(offset, len), true) }
     }
 
-    /// Checks an access to `len` bytes from `offset` in a local view, and gives their address.
-    #[inline]
-    fn touch(&mut self, position: usize, offset: usize, len: usize, writes: bool) -> Result<usize> {
-        if len == 0 {
-            return Ok(0);
-        }
-        let start = self.args[position].value;
+    /// Checks an access to some rows of a local view, and gives the address of the first.
+    #[inline(always)]
+    fn touch(&mut self, position: usize, rows: Strided, writes: bool) -> Result<usize> {
+        let (start, offset, len) = (self.args[position].value, rows.start as usize, rows.reach() as usize);
         if offset.saturating_add(len) > self.room(position) || start & self.instruction.alignment_bits[position] != 0 {
             return Err(self.bad_local_access(position, offset, len));
         }
-        let address = start + offset as u64;
-        self.core.work += (len / 64) as u64;
+        let rows = Strided { start: start + rows.start, ..rows };
+        self.core.work += rows.count * rows.len / 64;
         if let Some(sanitizer) = &mut self.core.sanitizer
-            && let Err(race) = sanitizer.access_local(address..address + len as u64, writes)
+            && let Err(race) = sanitizer.access_local(rows, writes)
         {
-            let place = self.core.describe(race.bytes.clone());
-            return Err(self.race(&race, writes, &place));
+            return Err(self.local_race(&race, writes));
         }
-        Ok(address as usize)
+        Ok(rows.start as usize)
+    }
+
+    #[cold]
+    fn local_race(&self, race: &crate::sanitizer::Race, writes: bool) -> Box<Fault> {
+        self.race(race, writes, &self.core.describe(race.bytes.clone()))
     }
 
     #[cold]
@@ -182,21 +189,21 @@ impl<'launch> Issue<'_, 'launch> {
         }
     }
 
-    /// Checks an access to `len` bytes from `offset` in a global view. Gives the tensor, and their offset in it.
+    /// Checks an access to some rows of a global view. Gives the tensor, and the offset of the first in it.
     #[inline]
     fn touch_global(
         &mut self,
         position: usize,
-        offset: usize,
-        len: usize,
+        rows: Strided,
         kind: GlobalKind,
     ) -> Result<(&'launch GlobalTensor<'launch>, usize)> {
         let (Arg { value: start, end }, tensors) = (self.args[position], self.core.launch.tensors);
         let (tensor, base) = (&tensors[(end >> TENSOR_SHIFT) as usize], end >> TENSOR_SHIFT << TENSOR_SHIFT);
-        let bytes = start.saturating_add(offset as u64)..start.saturating_add(offset as u64).saturating_add(len as u64);
+        let (rows, len) = (Strided { start: start.saturating_add(rows.start), ..rows }, rows.reach());
+        let bytes = rows.start..rows.start.saturating_add(len);
         let limit = end.min(base + tensor.len as u64);
         if start < base || bytes.end > limit || start & self.instruction.alignment_bits[position] != 0 {
-            return Err(self.bad_global_access(position, tensor, bytes.start.wrapping_sub(base), len, limit - base));
+            return Err(self.bad_global_access(position, tensor, bytes.start.wrapping_sub(base), len as usize, limit - base));
         }
         if kind != GlobalKind::Read && !tensor.role.is_writable() {
             return Err(fault(format!(
@@ -205,12 +212,12 @@ impl<'launch> Issue<'_, 'launch> {
                 tensor.name
             )));
         }
-        self.core.work += (len / 64) as u64;
+        self.core.work += rows.count * rows.len / 64;
         if let Some(sanitizer) = self.core.sanitizer.as_mut().filter(|_| tensor.role.is_writable()) {
             if self.instruction.spec.pipe != asc_ir::Pipe::Scalar {
-                sanitizer.cache.bypass(bytes.clone(), (kind != GlobalKind::Read).then_some(self.site), tensors)?;
+                sanitizer.cache.bypass(rows, (kind != GlobalKind::Read).then_some(self.site), tensors)?;
             }
-            if let Err(race) = sanitizer.access_global(bytes.clone(), kind) {
+            if let Err(race) = sanitizer.access_global(rows, kind) {
                 return Err(self.race(&race, kind != GlobalKind::Read, &describe_global(tensors, race.bytes.clone())));
             }
         }
@@ -247,19 +254,13 @@ impl<'launch> Issue<'_, 'launch> {
         fault(format!("out of bounds: {subject} reaches {place}, but {holder} {}", limit / size))
     }
 
-    /// The parts of a global access, relative to its start, that hold nothing defined.
-    fn undefined_global(
-        &mut self,
-        position: usize,
-        tensor: &GlobalTensor<'_>,
-        offset: usize,
-        len: usize,
-    ) -> Vec<Range<usize>> {
-        let Some(sanitizer) = self.core.sanitizer.as_mut().filter(|_| !tensor.role.is_initialised()) else {
+    /// The parts of some bytes of a global view that hold nothing defined, from the start of those bytes.
+    fn undefined_global(&mut self, position: usize, tensor: &GlobalTensor<'_>, bytes: Range<usize>) -> Vec<Range<usize>> {
+        let (Some(sanitizer), Some(history), false) = (&mut self.core.sanitizer, &self.core.history, tensor.role.is_initialised()) else {
             return Vec::new();
         };
-        let start = self.args[position].value + offset as u64;
-        let gaps = sanitizer.undefined_global(start..start + len as u64, &self.core.launch.history());
+        let start = self.args[position].value + bytes.start as u64;
+        let gaps = sanitizer.undefined_global(start..start + bytes.len() as u64, history);
         gaps.into_iter().map(|gap| (gap.start - start) as usize..(gap.end - start) as usize).collect()
     }
 

@@ -2,7 +2,7 @@
 
 use asc_ir::Opcode;
 
-use super::Issue;
+use super::{Issue, row};
 use crate::fault::{Result, fault};
 use crate::sanitizer::GlobalKind;
 
@@ -14,7 +14,7 @@ impl Issue<'_, '_> {
 
     pub(super) fn local_element(&mut self) -> Result {
         let (size, writes) = (self.dtype().size(), self.opcode() == Opcode::SetLocal);
-        let address = self.touch(0, self.element_offset(), size, writes)?;
+        let address = self.touch(0, row(self.element_offset(), size), writes)?;
         if writes {
             let value = self.args[2].value;
             self.ub().set(address, size, value);
@@ -29,7 +29,7 @@ impl Issue<'_, '_> {
     pub(super) fn global_element(&mut self) -> Result {
         let (size, element, writes) = (self.dtype().size(), self.element_offset(), self.opcode() == Opcode::SetGlobal);
         let (tensor, offset) =
-            self.touch_global(0, element, size, if writes { GlobalKind::Write } else { GlobalKind::Read })?;
+            self.touch_global(0, row(element, size), if writes { GlobalKind::Write } else { GlobalKind::Read })?;
         if let Some(sanitizer) = self.core.sanitizer.as_mut().filter(|_| tensor.role.is_writable()) {
             let start = self.args[0].value + element as u64;
             let line = sanitizer.cache.access(
@@ -46,7 +46,7 @@ impl Issue<'_, '_> {
             tensor.write(offset, &self.args[2].value.to_le_bytes()[..size]);
             return Ok(());
         }
-        if !self.undefined_global(0, tensor, element, size).is_empty() {
+        if !self.undefined_global(0, tensor, element..element + size).is_empty() {
             let place = tensor.describe(offset as u64..(offset + size) as u64);
             let help = "what another core writes can be read only after `sync_all`, or in a later launch";
             return Err(

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use asc_ir::chip::CACHE_LINE_BYTES;
 
-use super::{History, describe_global};
+use super::{History, Strided, describe_global};
 use crate::fault::{Result, SiteId, fault};
 use crate::memory::GlobalTensor;
 
@@ -50,19 +50,21 @@ impl DataCache {
 
     /// A copy, which goes around the cache.
     #[inline]
-    pub fn bypass(&mut self, bytes: Range<u64>, write: Option<SiteId>, tensors: &[GlobalTensor<'_>]) -> Result {
+    pub fn bypass(&mut self, rows: Strided, write: Option<SiteId>, tensors: &[GlobalTensor<'_>]) -> Result {
         if self.0.is_empty() {
             return Ok(());
         }
-        for (_, line) in self.0.range_mut(lines_of(&bytes)) {
-            if let Some(store) = line.dirtied {
-                let message = format!(
-                    "this copy touches {}, but a scalar store to it may still be in the cache",
-                    describe_global(tensors, bytes)
-                );
-                return Err(fault(message).related("the store", store).help(FLUSH));
+        for bytes in rows.stretches() {
+            for (_, line) in self.0.range_mut(lines_of(&bytes)) {
+                if let Some(store) = line.dirtied {
+                    let message = format!(
+                        "this copy touches {}, but a scalar store to it may still be in the cache",
+                        describe_global(tensors, bytes)
+                    );
+                    return Err(fault(message).related("the store", store).help(FLUSH));
+                }
+                line.outdated = write.or(line.outdated);
             }
-            line.outdated = write.or(line.outdated);
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 //!
 //! It shares nothing with the compiler's synchronisation pass, so that one mistake cannot hide in both.
 
+mod accesses;
 mod cache;
 mod history;
 mod pipes;
@@ -12,21 +13,16 @@ mod undefined;
 use std::ops::Range;
 
 use asc_ir::Pipe;
-use rustc_hash::FxHashMap;
 
+use self::accesses::Accesses;
 use self::cache::DataCache;
 pub use self::history::{GlobalAccess, GlobalKind, History};
 use self::pipes::Pipes;
 pub use self::pipes::{Race, Stamp};
-use self::segments::Segments;
 pub use self::strided::Strided;
-use self::strided::StridedCopies;
 pub use self::undefined::{Gap, Undefined};
 use crate::fault::{Result, SiteId};
 use crate::memory::{GlobalTensor, TENSOR_SHIFT};
-
-/// Global memory is followed in pages of this size, so that an insertion moves few segments.
-const PAGE_SHIFT: u32 = 18;
 
 /// What is known about one core.
 pub struct Sanitizer {
@@ -34,10 +30,8 @@ pub struct Sanitizer {
     pub pipes: Pipes,
     pub undefined: Undefined,
     pub cache: DataCache,
-    local: Segments,
-    global: FxHashMap<u64, Segments>,
-    local_copies: StridedCopies,
-    global_copies: StridedCopies,
+    local: Accesses,
+    global: Accesses,
     /// The last merge that wrote the counts.
     pub counts_written: Stamp,
     /// The global accesses since the last barrier.
@@ -48,7 +42,7 @@ pub struct Sanitizer {
 
 impl Sanitizer {
     pub fn new(block: u32, assumes_auto_sync: bool) -> Self {
-        let (cache, local, global, local_copies, global_copies, counts_written, log, defined) = Default::default();
+        let (cache, local, global, counts_written, log, defined) = Default::default();
         Self {
             block,
             pipes: Pipes::new(assumes_auto_sync),
@@ -56,8 +50,6 @@ impl Sanitizer {
             cache,
             local,
             global,
-            local_copies,
-            global_copies,
             counts_written,
             log,
             defined,
@@ -65,44 +57,18 @@ impl Sanitizer {
     }
 
     /// Notes an access to the Unified Buffer by the instruction that is being issued.
-    #[inline]
-    pub fn access_local(&mut self, bytes: Range<u64>, writes: bool) -> std::result::Result<(), Race> {
-        if self.local_copies.covers(&bytes, writes, &self.pipes)? {
-            return Ok(());
-        }
-        self.local.access(bytes, writes, &self.pipes)
-    }
-
-    /// Says that these rows are all the reads, or all the writes, that the instruction will make of the Unified Buffer.
-    /// That only makes them quicker to check.
-    pub fn expect_local(&mut self, rows: Strided, writes: bool) {
-        if self.local.is_clear(&rows.hull(), writes, &self.pipes) {
-            self.local_copies.offer(rows, writes, &self.pipes);
-        }
-    }
-
-    /// [`Self::expect_local`], for a writable tensor.
-    pub fn expect_global(&mut self, rows: Strided, writes: bool) {
-        let hull = rows.hull();
-        let is_clear = |page| self.global.get(&page).is_none_or(|page| page.is_clear(&hull, writes, &self.pipes));
-        if rows.pitch < 1 << PAGE_SHIFT && pages_of(&hull).all(is_clear) {
-            self.global_copies.offer(rows, writes, &self.pipes);
-        }
+    #[inline(always)]
+    pub fn access_local(&mut self, rows: Strided, writes: bool) -> std::result::Result<(), Race> {
+        self.local.access(rows, writes, &self.pipes)
     }
 
     /// Notes an access to a writable tensor.
-    pub fn access_global(&mut self, bytes: Range<u64>, kind: GlobalKind) -> std::result::Result<(), Race> {
-        self.log(bytes.clone(), kind);
-        if self.global_copies.covers(&bytes, kind != GlobalKind::Read, &self.pipes)? {
-            return Ok(());
-        }
-        for page in pages_of(&bytes) {
-            let part = bytes.start.max(page << PAGE_SHIFT)..bytes.end.min((page + 1) << PAGE_SHIFT);
-            self.global.entry(page).or_default().access(part, kind != GlobalKind::Read, &self.pipes)?;
-        }
-        Ok(())
+    pub fn access_global(&mut self, rows: Strided, kind: GlobalKind) -> std::result::Result<(), Race> {
+        rows.stretches().for_each(|bytes| self.log(bytes, kind));
+        self.global.access(rows, kind != GlobalKind::Read, &self.pipes)
     }
 
+    #[inline]
     pub fn log(&mut self, bytes: Range<u64>, kind: GlobalKind) {
         let (site, settled) = (self.pipes.current().site(), self.defined.0);
         let recent = self.log.len().saturating_sub(4).max(settled);
@@ -132,7 +98,7 @@ impl Sanitizer {
     pub fn flush_data_cache(&mut self, address: Option<u64>) {
         for line in self.cache.flush(address) {
             // Each store was checked when it was made, so this only renews their stamps.
-            self.global.entry(line.start >> PAGE_SHIFT).or_default().access(line, true, &self.pipes).ok();
+            self.global.access(line.into(), true, &self.pipes).ok();
         }
     }
 
@@ -143,7 +109,6 @@ impl Sanitizer {
 
     pub fn arrive_at_barrier(&mut self, tensors: &[GlobalTensor<'_>]) -> Result {
         self.pipes.barrier(None);
-        self.global.clear();
         self.cache.check_flushed(tensors, "a barrier, so other cores may not see it")
     }
 
@@ -161,10 +126,6 @@ impl Sanitizer {
     pub fn issue(&mut self, first_pipe: Pipe, pipe: Pipe, site: SiteId) {
         self.pipes.issue(first_pipe, pipe, site);
     }
-}
-
-fn pages_of(bytes: &Range<u64>) -> std::ops::RangeInclusive<u64> {
-    bytes.start >> PAGE_SHIFT..=(bytes.end - 1) >> PAGE_SHIFT
 }
 
 /// A range of global addresses, as the elements of its tensor.

@@ -48,6 +48,7 @@ pub struct Pipes {
     current: Stamp,
     /// What the present instruction is ordered after.
     visible: Clock,
+    observer: Pipe,
     assumes_auto_sync: bool,
 }
 
@@ -63,16 +64,17 @@ impl Pipes {
             flags: Vec::new(),
             current: Stamp(0),
             visible: [0; 4],
+            observer: Pipe::Scalar,
             assumes_auto_sync,
         }
     }
 
     #[inline]
     pub fn issue(&mut self, first_pipe: Pipe, pipe: Pipe, site: SiteId) {
-        // Scalar accesses between two flags share a number, so that neighbouring ones fall into one segment.
+        // Scalar accesses between two flags are in order, and share a number.
         self.issued[pipe as usize] += u64::from(pipe != Pipe::Scalar);
         self.current = Stamp((self.issued[pipe as usize] << 2 | pipe as u64) << SITE_BITS | u64::from(site));
-        self.visible = self.after[first_pipe as usize];
+        (self.visible, self.observer) = (self.after[first_pipe as usize], first_pipe);
         if first_pipe == Pipe::Scalar || self.assumes_auto_sync {
             self.add_implicit_order(first_pipe, pipe);
         }
@@ -98,16 +100,34 @@ impl Pipes {
         self.current
     }
 
+    /// The pipe on which the present instruction starts. What one instruction there is ordered after, later ones are too.
+    #[inline]
+    pub fn observer(&self) -> usize {
+        self.observer as usize
+    }
+
+    /// Whether `earlier` is certain to have finished before the present instruction starts.
+    #[inline]
+    pub fn is_finished(&self, earlier: Stamp) -> bool {
+        self.has_finished(earlier.pipe_index(), earlier)
+    }
+
+    /// The same, where its pipe is known.
+    #[inline]
+    pub fn has_finished(&self, pipe: usize, earlier: Stamp) -> bool {
+        earlier.clock() <= self.visible[pipe]
+    }
+
     /// Whether the present instruction is certain to come after `earlier`, or is `earlier`.
     #[inline]
     pub fn follows(&self, earlier: Stamp) -> bool {
-        earlier.clock() <= self.visible[earlier.pipe_index()] || earlier == self.current
+        self.is_finished(earlier) || earlier == self.current
     }
 
-    /// Whether every later instruction is certain to come after `earlier`.
+    /// Whether the present instruction, and every later one, is certain to come after `earlier`.
     pub fn all_follow(&self, earlier: Stamp) -> bool {
         let (own, scalar) = (earlier.pipe_index(), Pipe::Scalar as usize);
-        (0..4).all(|pipe| earlier.clock() <= self.after[pipe][own] || (pipe, own) == (scalar, scalar))
+        self.is_finished(earlier) && (0..4).all(|pipe| earlier.clock() <= self.after[pipe][own] || (pipe, own) == (scalar, scalar))
     }
 
     /// What has finished once everything issued to `pipe` has.

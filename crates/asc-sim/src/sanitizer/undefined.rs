@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use super::Strided;
 use crate::fault::SiteId;
 use crate::memory::UB_WORDS;
 
@@ -68,6 +69,31 @@ impl Undefined {
 
     pub fn inherit(&mut self, bits: Range<usize>, from: Gap) {
         self.replace(bits, Some(from.origin));
+    }
+
+    /// [`Self::define`] or, with an origin, [`Self::mark`] for each row, in one pass.
+    pub fn replace_rows(&mut self, rows: Strided, origin: Option<SiteId>) {
+        let bits = |bytes: Range<u64>| 8 * bytes.start as usize..8 * bytes.end as usize;
+        if rows.count == 1 || rows.len == rows.pitch {
+            return self.replace(bits(rows.hull()), origin.map(Some));
+        }
+        let mut earlier: SmallVec<[Gap; 8]> = self.within(bits(rows.hull())).collect();
+        if earlier.is_empty() && origin.is_none() {
+            return;
+        }
+        let (mut gaps, mut next) = (Vec::with_capacity(rows.count as usize + earlier.len()), 0);
+        for row in rows.stretches() {
+            let (start, end) = (8 * row.start as u32, 8 * row.end as u32);
+            while let Some(gap) = earlier.get_mut(next).filter(|gap| gap.start < end) {
+                gaps.extend((gap.start < start).then(|| Gap { end: gap.end.min(start), ..*gap }));
+                gap.start = end;
+                next += usize::from(gap.end <= end);
+            }
+            gaps.extend(origin.map(|_| Gap { start, end, origin }));
+        }
+        self.define(bits(rows.hull()));
+        let first = self.0.partition_point(|gap| u64::from(gap.end) <= 8 * rows.start);
+        self.0.splice(first..first, gaps);
     }
 
     /// Makes `bits` defined, or else one gap with the given origin.
