@@ -35,10 +35,10 @@ struct Strategy {
 }
 
 pub fn place(kernel: &mut Kernel, analysis: &Analysis, reuse: bool) -> Result<(), Box<Diagnostic>> {
-    let mut survey =
-        Survey { kernel, analysis, lives: Vec::new(), indices: SecondaryMap::new(), loops: Vec::new(), position: 0 };
+    let (lives, indices, loops, barriers) = Default::default();
+    let mut survey = Survey { kernel, analysis, lives, indices, loops, barriers, position: 0 };
     survey.region(&kernel.body);
-    let lives = survey.lives;
+    let Survey { lives, barriers, .. } = survey;
     let [apart, roomy, tight]: [fn(&Life) -> Span; 3] =
         [|_| Span { first: 0, last: u32::MAX }, |life| life.roomy_span, |life| life.span];
     let strategies = [
@@ -62,7 +62,10 @@ pub fn place(kernel: &mut Kernel, analysis: &Analysis, reuse: bool) -> Result<()
         return Err(Box::new(overflow(kernel, &lives, least)));
     };
     for life in &lives {
-        kernel.buffers[life.buffer].offset = offsets[life.buffer].map(|offset| offset as u32);
+        let info = &mut kernel.buffers[life.buffer];
+        info.offset = offsets[life.buffer].map(|offset| offset as u32);
+        let next_barrier = barriers.get(barriers.partition_point(|&position| position < life.span.first));
+        info.spans_barrier = next_barrier.is_some_and(|&position| position <= life.span.last);
     }
     Ok(())
 }
@@ -74,6 +77,8 @@ struct Survey<'a> {
     indices: SecondaryMap<Buffer, Option<usize>>,
     /// The spans of the enclosing loops. Passes have added operations since the analysis numbered them.
     loops: Vec<(asc_ir::Label, Span)>,
+    /// The position of each `sync_all`.
+    barriers: Vec<u32>,
     position: u32,
 }
 
@@ -83,6 +88,7 @@ impl Survey<'_> {
             self.position += 1;
             match inst.op {
                 Op::Alloc(buffer) => self.allocation(buffer),
+                Op::Call(call) if call.opcode == Opcode::SyncAll => self.barriers.push(self.position),
                 Op::Call(call) => self.instruction(inst, call),
                 _ => {}
             }

@@ -80,6 +80,8 @@ pub struct BufferInfo {
     pub ring: Option<Ring>,
     /// Its address, once placed.
     pub offset: Option<u32>,
+    /// Whether its contents may matter across some `sync_all`, once placed.
+    pub spans_barrier: bool,
     /// Where it is allocated.
     pub site: Site,
 }

@@ -9,23 +9,26 @@ use std::sync::atomic::Ordering;
 use asc_ir::Opcode;
 use asc_ir::chip::UB_BYTES;
 use corosensei::Yielder;
+use rustc_hash::FxHashMap;
 
 use crate::fault::{Fault, Result, SiteId, fault};
 use crate::hostile::Hostile;
 use crate::instructions;
 use crate::launch::Shared;
 use crate::memory::UnifiedBuffer;
-use crate::sanitizer::{History, Sanitizer, Strided};
+use crate::sanitizer::{History, Logs, Sanitizer, Strided};
 use crate::step::{Action, Arg, Step};
 use crate::timing::{Clock, Stretch};
 
 /// The most that one block may print.
 const MAX_PRINTED: usize = 1 << 20;
 
-/// The large allocations of a core, which launches take turns with: fresh pages cost more than a small kernel.
+/// The large allocations of a core. Launches take turns with them, since fresh pages cost more than a small kernel, and
+/// so do the cores of a thread, so that they stay in the host's cache.
 #[derive(Default)]
 pub struct Storage {
     pub ub: UnifiedBuffer,
+    logs: Option<Box<Logs>>,
 }
 
 thread_local! {
@@ -37,7 +40,7 @@ static POOL: Mutex<Vec<Storage>> = Mutex::new(Vec::new());
 
 impl Storage {
     pub fn take() -> Self {
-        POOL.lock().ok().and_then(|mut pool| pool.pop()).unwrap_or_default()
+        POOL.lock().ok().and_then(|mut pool| pool.pop()).unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Some(Box::default()) })
     }
 
     pub fn give_back(self) {
@@ -57,6 +60,9 @@ pub struct Pause {
     pub fault: Option<Box<Fault>>,
 }
 
+/// How a core stops at a barrier. The answer says whether to go on.
+type Barriers = Yielder<(bool, Storage), (Pause, Storage)>;
+
 pub struct Core<'a> {
     pub launch: &'a Shared<'a>,
     pub block: u32,
@@ -70,10 +76,9 @@ pub struct Core<'a> {
     pub scalar_operations: u64,
     /// What the last merge left in the status register, if it suspended.
     pub merge_counts: Option<[u16; 4]>,
-    /// How to stop at a barrier. The answer says whether to go on.
-    pub yielder: Option<&'a Yielder<bool, Pause>>,
-    /// Where each buffer was last born, and when, by its number.
-    births: Vec<(Range<u64>, u64)>,
+    yielder: Option<&'a Barriers>,
+    /// Where each buffer was last born, and when.
+    births: FxHashMap<u32, (Range<u64>, u64)>,
     /// Work done so far, in units of roughly a cycle.
     pub work: u64,
     last_site: Option<SiteId>,
@@ -86,26 +91,19 @@ impl<'a> Core<'a> {
     pub fn run(
         launch: &'a Shared<'a>,
         block: u32,
-        mut storage: Storage,
-        yielder: Option<&'a Yielder<bool, Pause>>,
+        storage: Storage,
+        yielder: Option<&'a Barriers>,
     ) -> (Pause, Storage) {
         let options = launch.options;
-        let mut hostile = options.hostile.map(|seed| Hostile::new(seed, block));
-        let used = &mut storage.ub.bytes()[..launch.program.ub_bytes().min(UB_BYTES) as usize];
-        match &mut hostile {
-            Some(hostile) => hostile.rng.fill(used),
-            // What an earlier launch left must not show. Under the sanitizer it cannot.
-            None if !options.sanitize => used.fill(0),
-            None => {}
-        }
+        let hostile = options.hostile.map(|seed| Hostile::new(seed, block));
         let sanitizer = options.sanitize.then(|| Sanitizer::new(block, options.assume_auto_sync));
         let (births, printed) = Default::default();
         let mut core = Core {
             launch,
             block,
-            storage,
+            storage: Storage::default(),
             sanitizer,
-            history: Some(launch.history()),
+            history: None,
             hostile,
             clock: launch.rates.as_ref().map(|rates| Box::new(Clock::new(rates))),
             scalar_operations: 0,
@@ -117,15 +115,36 @@ impl<'a> Core<'a> {
             printed,
             fault: None,
         };
+        core.take_turn(storage);
         launch.program.run(&mut core);
         if let (None, Some(sanitizer), true) = (&core.fault, &core.sanitizer, core.poll()) {
             core.fault = sanitizer.finish(launch.tensors).err();
         }
-        (core.pause(None), core.storage)
+        core.pause(None)
     }
 
-    fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
+    /// Takes over what another core, or an earlier launch, has used.
+    fn take_turn(&mut self, mut storage: Storage) {
+        let used = &mut storage.ub.bytes()[..self.launch.program.ub_bytes().min(UB_BYTES) as usize];
+        match &mut self.hostile {
+            Some(hostile) => hostile.rng.fill(used),
+            // What that left must not show. Under the sanitizer it cannot.
+            None if self.sanitizer.is_none() => used.fill(0),
+            None => {}
+        }
+        (self.storage, self.history) = (storage, Some(self.launch.history()));
+        self.swap_logs();
+    }
+
+    fn swap_logs(&mut self) {
+        if let Some((sanitizer, logs)) = self.sanitizer.as_mut().zip(self.storage.logs.as_mut()) {
+            sanitizer.swap_logs(logs);
+        }
+    }
+
+    fn pause(&mut self, barrier: Option<SiteId>) -> (Pause, Storage) {
         self.history = None;
+        self.swap_logs();
         let accesses = self.sanitizer.as_mut().map(Sanitizer::take_global_accesses).unwrap_or_default();
         let (printed, fault) = (take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
         let stretch = self.clock.as_mut().map(|clock| {
@@ -133,7 +152,7 @@ impl<'a> Core<'a> {
             clock.compute(site, take(&mut self.scalar_operations));
             Box::new(clock.take_stretch())
         });
-        Pause { barrier, last_site: self.last_site, accesses, stretch, printed, fault }
+        (Pause { barrier, last_site: self.last_site, accesses, stretch, printed, fault }, take(&mut self.storage))
     }
 
     /// Does one step. Says whether the program may go on; nothing unwinds out of here.
@@ -226,10 +245,7 @@ impl<'a> Core<'a> {
 
     fn allocate(&mut self, buffer: u32, bytes: Range<u64>, site: SiteId) {
         self.work += 1;
-        if self.births.len() <= buffer as usize {
-            self.births.resize((buffer as usize + 1).next_power_of_two(), Default::default());
-        }
-        self.births[buffer as usize] = (bytes.clone(), self.work);
+        self.births.insert(buffer, (bytes.clone(), self.work));
         self.spoil(bytes.start as usize..bytes.end as usize, site);
     }
 
@@ -258,14 +274,14 @@ impl<'a> Core<'a> {
     /// Some bytes of the Unified Buffer, in terms of the buffer that was last born at the first of them.
     #[cold]
     pub fn describe(&self, bytes: Range<u64>) -> String {
-        let covering = (0..).zip(&self.births).filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
+        let covering = self.births.iter().filter(|(_, (buffer, _))| buffer.contains(&bytes.start));
         match covering.max_by_key(|(_, (_, when))| when) {
             Some((id, (buffer, _))) => {
                 format!(
                     "bytes {}..{} of `{}`",
                     bytes.start - buffer.start,
                     bytes.end - buffer.start,
-                    self.launch.program.buffer_name(id)
+                    self.launch.program.buffer_name(*id)
                 )
             }
             None => format!("bytes {}..{} of the Unified Buffer", bytes.start, bytes.end),
@@ -280,10 +296,13 @@ impl<'a> Core<'a> {
             .yielder
             .ok_or_else(|| fault("`SyncAll` is called, but the kernel was not launched as one that has it"))?;
         self.work += 1000;
-        let goes_on = yielder.suspend(self.pause(Some(site)));
-        let history = self.history.insert(self.launch.history());
-        if let Some(sanitizer) = &mut self.sanitizer {
-            sanitizer.leave_barrier(history);
+        let kept = self.launch.program.ub_kept_at_barriers();
+        let saved: Vec<_> = kept.iter().map(|bytes| self.storage.ub.bytes()[bytes.clone()].to_vec()).collect();
+        let (goes_on, storage) = yielder.suspend(self.pause(Some(site)));
+        self.take_turn(storage);
+        kept.iter().zip(saved).for_each(|(bytes, saved)| self.storage.ub.bytes()[bytes.clone()].copy_from_slice(&saved));
+        if let Some((sanitizer, history)) = self.sanitizer.as_mut().zip(self.history.as_ref()) {
+            sanitizer.leave_barrier(history, kept, site);
         }
         Ok(goes_on)
     }

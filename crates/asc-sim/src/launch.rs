@@ -3,6 +3,7 @@
 //! Blocks that meet at barriers are coroutines, since there are far more of them than threads. Results, output and the
 //! fault that is reported do not depend on the number of threads.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
@@ -34,6 +35,9 @@ pub trait Executable: Send + Sync {
 
     /// How much of the Unified Buffer it may use.
     fn ub_bytes(&self) -> u64;
+
+    /// The bytes of that which may matter across a barrier, in order and apart. A thread's cores share the rest.
+    fn ub_kept_at_barriers(&self) -> &[Range<usize>];
 
     /// Whether its blocks meet at barriers.
     fn syncs_cores(&self) -> bool;
@@ -267,21 +271,23 @@ impl Rounds<'_> {
         let address = std::ptr::from_ref(self.shared).expose_provenance();
         let start = |block: u32| {
             let stack = take_stack();
-            let coroutine = Coroutine::with_stack(stack, move |yielder, _: bool| {
+            let coroutine = Coroutine::with_stack(stack, move |yielder, (_, storage)| {
                 // SAFETY: the launch outlives this function, which runs every coroutine to its end before it returns.
                 let shared = unsafe { &*std::ptr::with_exposed_provenance::<Shared<'_>>(address) };
-                let (pause, storage) = Core::run(shared, block, Storage::take(), Some(yielder));
-                storage.give_back();
-                pause
+                Core::run(shared, block, storage, Some(yielder))
             });
             (block, coroutine)
         };
-        let mut cores: Vec<_> = blocks.map(start).collect();
+        let (mut cores, mut storage) = (blocks.map(start).collect::<Vec<_>>(), Storage::take());
+        let mut resume = |coroutine: &mut Coroutine<_, _, _>, goes_on| {
+            let (CoroutineResult::Yield(handed) | CoroutineResult::Return(handed)) =
+                coroutine.resume((goes_on, std::mem::take(&mut storage)));
+            let pause;
+            (pause, storage) = handed;
+            pause
+        };
         while goes_on.load(Ordering::Relaxed) {
-            for (block, coroutine) in &mut cores {
-                let (CoroutineResult::Yield(pause) | CoroutineResult::Return(pause)) = coroutine.resume(true);
-                self.record(*block, pause);
-            }
+            cores.iter_mut().for_each(|(block, coroutine)| self.record(*block, resume(coroutine, true)));
             if meeting.wait().is_leader() {
                 goes_on.store(self.conclude(), Ordering::Relaxed);
                 let mut progress = locked(&self.shared.options.progress);
@@ -291,10 +297,11 @@ impl Rounds<'_> {
         }
         for (_, mut coroutine) in cores {
             while !coroutine.done() {
-                coroutine.resume(false);
+                resume(&mut coroutine, false);
             }
             locked(&STACKS).push(PooledStack(coroutine.into_stack()));
         }
+        storage.give_back();
     }
 
     /// Ends a round. Says whether there is another.

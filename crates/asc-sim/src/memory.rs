@@ -12,15 +12,15 @@ pub const UB_WORDS: usize = 1 << 15;
 #[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
 struct Line([u64; 8]);
 
+/// By default it has no memory, which is how a core that waits at a barrier leaves it.
+#[derive(Default)]
 pub struct UnifiedBuffer(Box<[Line]>);
 
-impl Default for UnifiedBuffer {
-    fn default() -> Self {
-        Self(vec![Line([0; 8]); UB_WORDS / 8].into())
-    }
-}
-
 impl UnifiedBuffer {
+    pub fn allocate() -> Self {
+        Self(bytemuck::zeroed_slice_box(UB_WORDS / 8))
+    }
+
     #[inline(always)]
     pub fn bytes(&mut self) -> &mut [u8] {
         bytemuck::cast_slice_mut(&mut self.0)

@@ -3,6 +3,8 @@
 mod lower;
 mod scalar;
 
+use std::ops::Range;
+
 use asc_ir::{Buffer, Frame, Kernel, Site};
 use cranelift_codegen::ir::{AbiParam, types};
 use cranelift_entity::EntityRef;
@@ -11,6 +13,7 @@ use cranelift_module::{Module, default_libcall_names};
 
 use crate::Executable;
 use crate::core::Core;
+use crate::sanitizer::ByteSet;
 use crate::step::{Arg, Step};
 
 /// `(core, one word for each argument, block index, block count)`.
@@ -26,6 +29,7 @@ struct Steps {
 pub struct Jit {
     kernel: Kernel,
     syncs_cores: bool,
+    ub_kept_at_barriers: Vec<Range<usize>>,
     entry: Entry,
     /// The code holds their addresses.
     #[expect(clippy::vec_box, reason = "the addresses must not change as the list grows")]
@@ -57,13 +61,23 @@ impl Jit {
         module.finalize_definitions()?;
         // SAFETY: the function was built with this signature, in the host's C calling convention.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(function)) };
-        Ok(Self { syncs_cores: kernel.syncs_cores(), kernel, entry, _steps: steps, module: Some(module) })
+        let (syncs_cores, ub_kept_at_barriers) = (kernel.syncs_cores(), ub_kept_at_barriers(&kernel));
+        Ok(Self { syncs_cores, ub_kept_at_barriers, kernel, entry, _steps: steps, module: Some(module) })
     }
 
     /// The kernel that it runs.
     pub fn kernel(&self) -> &Kernel {
         &self.kernel
     }
+}
+
+fn ub_kept_at_barriers(kernel: &Kernel) -> Vec<Range<usize>> {
+    let mut kept = ByteSet::default();
+    for buffer in kernel.buffers.values().filter(|buffer| buffer.spans_barrier) {
+        let start = u64::from(buffer.offset.expect("it was placed"));
+        kept.insert(start..start + buffer.bytes());
+    }
+    kept.ranges().iter().map(|bytes| bytes.start as usize..bytes.end as usize).collect()
 }
 
 impl Drop for Jit {
@@ -98,6 +112,10 @@ impl Executable for Jit {
 
     fn ub_bytes(&self) -> u64 {
         self.kernel.ub_bytes()
+    }
+
+    fn ub_kept_at_barriers(&self) -> &[Range<usize>] {
+        &self.ub_kept_at_barriers
     }
 
     fn syncs_cores(&self) -> bool {

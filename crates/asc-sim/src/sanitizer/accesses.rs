@@ -44,20 +44,21 @@ impl Log {
     #[inline(always)]
     fn add(&mut self, access: Access, pipes: &Pipes) {
         if self.recent.len() == MOST_RECENT {
-            self.settle(pipes);
+            self.shorten(MOST_RECENT / 2, pipes);
         }
         self.newest = access.stamp;
         self.pending = self.pending.map(|pending| pending | access.summary);
         self.recent.push(access);
     }
 
+    /// Forgets what nothing can race with any more, and settles all but the `most` newest of the rest.
     #[cold]
-    fn settle(&mut self, pipes: &Pipes) {
+    fn shorten(&mut self, most: usize, pipes: &Pipes) {
         let forgotten = self.recent.partition_point(|access| pipes.all_follow(access.stamp));
         if forgotten > 0 {
             (self.settled, self.settled_summary, self.newest_settled) = Default::default();
         }
-        for access in self.recent.drain(..).skip(forgotten) {
+        for access in self.recent.drain(..forgotten.max(self.recent.len().saturating_sub(most))).skip(forgotten) {
             access.rows.stretches().for_each(|bytes| self.settled.record(bytes, access.stamp));
             (self.settled_summary, self.newest_settled) = (self.settled_summary | access.summary, access.stamp);
         }
@@ -68,7 +69,7 @@ impl Log {
     #[inline(never)]
     fn find_unordered(&mut self, rows: Strided, summary: u64, pipes: &Pipes) -> Option<(Range<u64>, Stamp)> {
         if self.looks > LOOKS_TO_SETTLE * (self.recent.len() + LOOKS_TO_SETTLE) && self.recent.len() > LOOKS_TO_SETTLE {
-            self.settle(pipes);
+            self.shorten(0, pipes);
         }
         let (hull, mut pending) = (rows.hull(), 0);
         for access in self.recent.iter().rev().take_while(|access| !pipes.is_finished(access.stamp)) {
@@ -96,6 +97,13 @@ impl Log {
 pub struct Accesses([[Log; 4]; 2]);
 
 impl Accesses {
+    pub fn clear(&mut self) {
+        for log in self.0.as_flattened_mut() {
+            log.recent.clear();
+            *log = Log { recent: std::mem::take(&mut log.recent), ..Log::default() };
+        }
+    }
+
     /// Records an access by the present instruction, unless it races with an earlier one.
     #[inline(always)]
     pub fn access(&mut self, rows: Strided, writes: bool, pipes: &Pipes) -> Result<(), Race> {

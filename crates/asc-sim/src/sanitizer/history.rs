@@ -45,6 +45,8 @@ impl GlobalKind {
 #[derive(Clone, Debug)]
 pub struct GlobalAccess {
     pub bytes: Range<u64>,
+    /// How many more rows like those bytes follow, and how far apart.
+    pub repeats: (u64, u64),
     pub kind: GlobalKind,
     pub block: u32,
     pub site: SiteId,
@@ -55,6 +57,10 @@ pub struct GlobalAccess {
 pub struct ByteSet(Vec<Range<u64>>);
 
 impl ByteSet {
+    pub fn ranges(&self) -> &[Range<u64>] {
+        &self.0
+    }
+
     pub fn insert(&mut self, bytes: Range<u64>) {
         let touching = self.0.partition_point(|range| range.end < bytes.start)
             ..self.0.partition_point(|range| range.start <= bytes.end);
@@ -104,6 +110,12 @@ impl History {
         let mut is_written = vec![false; tensors.len()];
         accesses.iter().for_each(|access| is_written[tensor_of(access)] |= access.kind != GlobalKind::Read);
         accesses.retain(|access| is_written[tensor_of(access)]);
+        for index in 0..accesses.len() {
+            let (count, pitch) = std::mem::take(&mut accesses[index].repeats);
+            let first = accesses[index].clone();
+            let shifts = (1..=count).map(|row| row * pitch);
+            accesses.extend(shifts.map(|shift| GlobalAccess { bytes: first.bytes.start + shift..first.bytes.end + shift, ..first }));
+        }
         accesses.sort_by_key(|access| access.bytes.start);
         // Of each kind, the two accesses so far that reach furthest and come from different cores.
         let mut furthest: [[Option<&GlobalAccess>; 2]; 6] = Default::default();

@@ -16,13 +16,20 @@ use asc_ir::Pipe;
 
 use self::accesses::Accesses;
 use self::cache::DataCache;
-pub use self::history::{GlobalAccess, GlobalKind, History};
+pub use self::history::{ByteSet, GlobalAccess, GlobalKind, History};
 use self::pipes::Pipes;
 pub use self::pipes::{Race, Stamp};
 pub use self::strided::Strided;
 pub use self::undefined::{Gap, Undefined};
 use crate::fault::{Result, SiteId};
-use crate::memory::{GlobalTensor, TENSOR_SHIFT};
+use crate::memory::{GlobalTensor, TENSOR_SHIFT, UB_WORDS};
+
+/// What a core has done to each memory since its last barrier.
+#[derive(Default)]
+pub struct Logs {
+    local: Accesses,
+    global: Accesses,
+}
 
 /// What is known about one core.
 pub struct Sanitizer {
@@ -30,52 +37,62 @@ pub struct Sanitizer {
     pub pipes: Pipes,
     pub undefined: Undefined,
     pub cache: DataCache,
-    local: Accesses,
-    global: Accesses,
+    logs: Box<Logs>,
     /// The last merge that wrote the counts.
     pub counts_written: Stamp,
     /// The global accesses since the last barrier.
     log: Vec<GlobalAccess>,
     /// The bytes that the first so many entries of the log have defined.
-    defined: (usize, history::ByteSet),
+    defined: (usize, ByteSet),
 }
 
 impl Sanitizer {
     pub fn new(block: u32, assumes_auto_sync: bool) -> Self {
-        let (cache, local, global, counts_written, log, defined) = Default::default();
+        let (cache, logs, counts_written, log, defined) = Default::default();
         Self {
             block,
             pipes: Pipes::new(assumes_auto_sync),
             undefined: Undefined::everything(),
             cache,
-            local,
-            global,
+            logs,
             counts_written,
             log,
             defined,
         }
     }
 
+    /// Goes on with empty logs, in the memory of these. No earlier access may be able to race with a later one.
+    pub fn swap_logs(&mut self, logs: &mut Box<Logs>) {
+        std::mem::swap(&mut self.logs, logs);
+        self.logs.local.clear();
+        self.logs.global.clear();
+    }
+
     /// Notes an access to the Unified Buffer by the instruction that is being issued.
     #[inline(always)]
     pub fn access_local(&mut self, rows: Strided, writes: bool) -> std::result::Result<(), Race> {
-        self.local.access(rows, writes, &self.pipes)
+        self.logs.local.access(rows, writes, &self.pipes)
     }
 
     /// Notes an access to a writable tensor.
     pub fn access_global(&mut self, rows: Strided, kind: GlobalKind) -> std::result::Result<(), Race> {
-        rows.stretches().for_each(|bytes| self.log(bytes, kind));
-        self.global.access(rows, kind != GlobalKind::Read, &self.pipes)
+        if rows.len == rows.pitch || rows.count == 1 {
+            self.log(rows.hull(), kind);
+        } else {
+            let (bytes, site) = (rows.start..rows.start + rows.len, self.pipes.current().site());
+            self.log.push(GlobalAccess { bytes, repeats: (rows.count - 1, rows.pitch), kind, block: self.block, site });
+        }
+        self.logs.global.access(rows, kind != GlobalKind::Read, &self.pipes)
     }
 
     #[inline]
     pub fn log(&mut self, bytes: Range<u64>, kind: GlobalKind) {
         let (site, settled) = (self.pipes.current().site(), self.defined.0);
         let recent = self.log.len().saturating_sub(4).max(settled);
-        let continued = self.log[recent..].iter_mut().rev().find(|last| (last.kind, last.site) == (kind, site));
+        let continued = self.log[recent..].iter_mut().rev().find(|last| (last.kind, last.site, last.repeats.0) == (kind, site, 0));
         match continued.filter(|last| (last.bytes.start..=last.bytes.end).contains(&bytes.start)) {
             Some(last) => last.bytes.end = last.bytes.end.max(bytes.end),
-            None => self.log.push(GlobalAccess { bytes, kind, block: self.block, site }),
+            None => self.log.push(GlobalAccess { bytes, repeats: (0, 0), kind, block: self.block, site }),
         }
     }
 
@@ -98,7 +115,7 @@ impl Sanitizer {
     pub fn flush_data_cache(&mut self, address: Option<u64>) {
         for line in self.cache.flush(address) {
             // Each store was checked when it was made, so this only renews their stamps.
-            self.global.access(line.into(), true, &self.pipes).ok();
+            self.logs.global.access(line.into(), true, &self.pipes).ok();
         }
     }
 
@@ -112,7 +129,13 @@ impl Sanitizer {
         self.cache.check_flushed(tensors, "a barrier, so other cores may not see it")
     }
 
-    pub fn leave_barrier(&mut self, history: &History) {
+    /// Only the `kept` bytes of the Unified Buffer have come through.
+    pub fn leave_barrier(&mut self, history: &History, kept: &[Range<usize>], site: SiteId) {
+        let mut start = 0;
+        for bytes in kept.iter().chain([&(8 * UB_WORDS..8 * UB_WORDS)]) {
+            self.undefined.mark(8 * start..8 * bytes.start, site);
+            start = bytes.end;
+        }
         self.cache.note_other_cores(self.block, history);
     }
 
