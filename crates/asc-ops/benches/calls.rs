@@ -14,7 +14,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     };
     let (x, option) = (files::read(path.as_ref())?, option.parse::<i32>()?);
     let level = supported_levels().into_iter().find(|&level| level_name(level) == simd);
-    let device = Device::simulator().threads(threads.parse()?).simd_level(level.ok_or(format!("the host lacks {simd}"))?);
+    let device =
+        Device::simulator().threads(threads.parse()?).simd_level(level.ok_or(format!("the host lacks {simd}"))?);
     let (ks, ps) = (Tensor::vector(&vec![option; x.shape()[0]]), Tensor::vector(&vec![0.9f32; x.shape()[0]]));
     for _ in 0..calls.parse()? {
         let start = Instant::now();

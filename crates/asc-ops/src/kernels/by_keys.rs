@@ -59,7 +59,7 @@ fn scale_of(keys: Window, windows: Queues) -> Scale {
             least = least.min(keys.key(windows.starts[queue] + windows.lens[queue] - 1));
         }
     }
-    Scale::new(least, most)
+    Scale::new(least, most, false)
 }
 
 #[device]
@@ -71,7 +71,7 @@ impl<W: Word> Pass<W> {
         max(pairs, pairs, self.tags, pairs.len());
         let merged = merge_windows(Records::from_raw(pairs.reinterpret()), windows);
         let order = merged.payloads();
-        if is_spoiled(order, merged, keys, scale, order.len()) {
+        if keys.bits > 16 && scale.is_lossy() && is_spoiled(order, merged.scores().reinterpret(), keys, order.len()) {
             Batch::new(1, order.len(), order.capacity()).repair(order, keys, scale, order.len());
         }
         order

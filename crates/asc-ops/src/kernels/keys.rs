@@ -97,6 +97,10 @@ const SCORES: u64 = 0x7F00_0000;
 /// The bits of the least normal float.
 const LEAST_NORMAL: i32 = 0x0080_0000;
 
+const NARROW_BITS: u32 = 27;
+/// Dropping the low bits of both ends of a range can add a step to it.
+pub const NARROW_SCORES: i32 = (1 << NARROW_BITS) + 1;
+
 /// Maps some keys onto scores, keeping as many of their leading bits as fit.
 #[device]
 pub struct Scale {
@@ -110,12 +114,17 @@ pub struct Scale {
 
 #[device]
 impl Scale {
-    /// For keys from `least` to `most`.
-    pub fn new(least: i64, most: i64) -> Self {
-        let range = most.wrapping_sub(least) as u64;
-        let beyond_32 = (64 - range.leading_zeros()).saturating_sub(32);
-        let shift = beyond_32 + (range >> beyond_32 >= 2 * SCORES) as u32;
+    /// For keys from `least` to `most`. If `is_narrow`, they get at most [`NARROW_SCORES`], from the least positive one up.
+    pub fn new(least: i64, most: i64, is_narrow: bool) -> Self {
+        let (range, bits) = (most.wrapping_sub(least) as u64, if is_narrow { NARROW_BITS } else { 32 });
+        let beyond = (64 - range.leading_zeros()).saturating_sub(bits);
+        let shift = beyond + (range >> beyond >= 2 * SCORES) as u32;
         Self { shift, least: (least >> shift) as i32, is_signed: range >> shift >= SCORES }
+    }
+
+    /// Whether different keys may get the same score.
+    pub fn is_lossy(self) -> bool {
+        self.shift > 0
     }
 }
 
@@ -189,21 +198,21 @@ impl Keys {
     }
 
     /// The scale that suits them. There must be at least one.
-    pub(super) fn scale(self) -> Scale {
+    pub(super) fn scale(self, is_narrow: bool) -> Scale {
         if self.bits <= 16 {
-            return Scale::new(-0x1_0000, 0xFFFF);
+            return Scale::new(-0x1_0000, 0xFFFF, false);
         }
         let (least, most) = (self.high.reduce_min() as i64, self.high.reduce_max() as i64);
         if !self.is_wide() {
-            return Scale::new(least, most);
+            return Scale::new(least, most, is_narrow);
         }
         if most - least > 1 {
-            return Scale::new(least << 32, most << 32 | 0xFFFF_FFFF);
+            return Scale::new(least << 32, most << 32 | 0xFFFF_FFFF, is_narrow);
         }
         // They may well lie in a narrow range, as ids and timestamps do, so look closer.
         let quarters = self.bits_from(2) - (least << 30) as i32;
         let floor = least << 32;
-        Scale::new(floor + 4 * quarters.reduce_min() as i64, floor + 4 * quarters.reduce_max() as i64 + 3)
+        Scale::new(floor + 4 * quarters.reduce_min() as i64, floor + 4 * quarters.reduce_max() as i64 + 3, is_narrow)
     }
 
     /// A normal float for each key. A greater key never has a lesser score.

@@ -4,11 +4,20 @@
 
 use asc_kernel::prelude::*;
 
-use super::keys::{Keys, Scale, small_scores};
+use super::keys::{Keys, NARROW_SCORES, Scale, small_scores};
 use super::words::divide;
 
 /// How many low bits one extra pass sorts by.
 const DIGIT_BITS: u32 = 30;
+
+/// The most rows that share a group: there are positive scores for so many narrow scales.
+const MOST_JOINED: usize = 8;
+
+/// How many rows of `cols` keys can share a group.
+#[device]
+pub fn most_joined(cols: usize) -> usize {
+    MOST_JOINED >> ((cols > 4) as u32 + (cols > 8) as u32 + (cols > 16) as u32)
+}
 
 /// How rows that lie back to back are sorted together. Each takes whole groups of 32 lanes in the sort unit.
 #[device]
@@ -21,6 +30,9 @@ pub struct Batch {
     pub columns: Tile<i32>,
     /// Whether rows must be moved apart to start their groups.
     is_spread: bool,
+    /// How many shorter rows each consists of, and which of all those each key is in.
+    joined: usize,
+    short_rows: Tile<i32>,
 }
 
 #[device]
@@ -40,12 +52,17 @@ impl Batch {
                 offsets.copy_from(holds_key.select(row * cols as i32 + col, capacity as i32 - 1) * 4);
             }
         }
-        Self { offsets, holds_key, columns, is_spread }
+        Self { offsets, holds_key, columns, is_spread, joined: 1, short_rows: columns }
+    }
+
+    /// Has [`Self::order`] take each row for `joined` shorter ones: a power of two, unless there is only one row.
+    pub fn joining(self, joined: usize, short_rows: Tile<i32>) -> Self {
+        Self { joined, short_rows, ..self }
     }
 
     /// The order of each row of `cols` scores, largest first. `scores` is overwritten.
     pub fn order_of(self, scores: Tile<f32>, cols: usize) -> Tile<i32> {
-        self.order_in(self.sorted(scores, cols), scores.len())
+        self.unpadded(self.sorted(scores, cols).payloads(), scores.len())
     }
 
     /// Sorts each group of 32 lanes, with padding after each row. `scores` is overwritten.
@@ -61,13 +78,12 @@ impl Batch {
         self.sort_groups(scores, self.offsets, cols).merge_groups(cols.next_multiple_of(32))
     }
 
-    fn order_in(self, sorted: Records<f32>, len: usize) -> Tile<i32> {
-        // Padding is later than every score and above none, so it has gone to the end of each row.
-        let order = sorted.payloads();
+    /// Padding is later than every score and above none, so sorting has left it at the end of each row.
+    fn unpadded(self, sorted: Tile<i32>, len: usize) -> Tile<i32> {
         if self.is_spread {
-            order.compress_in_place(self.holds_key);
+            sorted.compress_in_place(self.holds_key);
         }
-        order.with_len(len)
+        sorted.with_len(len)
     }
 
     /// The scores, with minus infinity after each row up to a multiple of 32.
@@ -92,14 +108,26 @@ impl Batch {
         spread
     }
 
+    /// Each of the joined rows is lifted above the next.
+    fn scores(self, keys: Keys, scale: Scale) -> Tile<f32> {
+        let scores = keys.scores(scale).reinterpret::<i32>();
+        if self.joined > 1 {
+            let lifts = (!self.short_rows & (MOST_JOINED as i32 - 1)) * NARROW_SCORES;
+            add(scores, scores, lifts, scores.len());
+        }
+        scores.reinterpret()
+    }
+
     /// The order of each row of `cols` keys, largest first.
     pub fn order(self, keys: Keys, cols: usize) -> Tile<i32> {
-        let scale = keys.scale();
-        let sorted = self.sorted(keys.scores(scale), cols);
-        let order = self.order_in(sorted, keys.len());
-        let unpadded = if self.is_spread { sorted } else { sorted.with_len(keys.len()) };
-        if is_spoiled(order, unpadded, keys, scale, cols) {
-            self.repair(order, keys, scale, cols);
+        let scale = keys.scale(self.joined > 1);
+        let sorted = self.sorted(self.scores(keys, scale), self.joined * cols);
+        let order = self.unpadded(sorted.payloads(), keys.len());
+        if scale.is_lossy() {
+            let sorted_scores = self.unpadded(sorted.scores().reinterpret(), keys.len());
+            if is_spoiled(order, sorted_scores, keys, cols) {
+                self.repair(order, keys, scale, self.joined * cols);
+            }
         }
         order
     }
@@ -112,7 +140,7 @@ impl Batch {
             let all = if shift < scale.shift {
                 small_scores(keys.bits_from(shift) & ((1 << DIGIT_BITS) - 1))
             } else {
-                keys.scores(scale)
+                self.scores(keys, scale)
             };
             gather(digits, all, order.reinterpret(), 0, order.len());
             let pass = self.order_of(digits.with_len(order.len()), cols);
@@ -123,16 +151,15 @@ impl Batch {
 
 /// Whether any neighbours have the same score.
 #[device]
-fn has_ties(sorted: Records<f32>) -> bool {
-    let scores = sorted.scores().reinterpret::<i32>();
+fn has_ties(scores: Tile<i32>) -> bool {
     let earlier = scores.with_len(scores.len() - 1);
     (earlier == scores.gather_bytes((earlier.positions() * 4).reinterpret(), 4)).any()
 }
 
 /// Whether keys that share a score have come out in the wrong order. With few dropped bits, that is rare.
 #[device]
-pub fn is_spoiled(order: Tile<i32>, sorted: Records<f32>, keys: Keys, scale: Scale, cols: usize) -> bool {
-    if keys.bits <= 16 || scale.shift == 0 || !has_ties(sorted) {
+pub fn is_spoiled(order: Tile<i32>, scores: Tile<i32>, keys: Keys, cols: usize) -> bool {
+    if !has_ties(scores) {
         return false;
     }
     let places = order.with_len(order.len() - 1).positions();

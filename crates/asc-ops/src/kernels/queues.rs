@@ -160,7 +160,8 @@ impl Queues {
             };
             if samples.lens[queue] > 0 {
                 let first = source[(self.starts[queue] + step - 1) * stride..];
-                data_copy_pad_in(tile.skip(queue * SAMPLES * 8), first, rows, DataCopyPadExtParams::none());
+                let zeros = DataCopyPadExtParams { is_pad: true, left_padding: 0, right_padding: 7, padding_value: 0 };
+                data_copy_pad_in(tile.skip(queue * SAMPLES * 8), first, rows, zeros);
             }
         }
         tile

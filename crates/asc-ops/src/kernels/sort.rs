@@ -6,7 +6,7 @@ use super::by_keys::sort_by_keys;
 use super::by_scores::sort_by_scores;
 use super::cores::{MAX_BLOCKS, all_agree};
 use super::keys::Key;
-use super::order::Batch;
+use super::order::{Batch, most_joined};
 use super::runs::{Level, Rows, Scratch, tile_len};
 use super::scores::{Results, Wanted};
 use super::words::{Word, divide};
@@ -56,15 +56,17 @@ impl<T: Element + Key> ShortRows<T> {
         rows.end..rows.end
     }
 
-    fn sort_by_keys(self, rows: Range<usize>) {
+    /// Sorts whole groups of `joined` rows, and gives the rows that are left.
+    fn sort_by_keys(self, rows: Range<usize>, joined: usize) -> Range<usize> {
         let (Results { values, indices, cols, wanted }, tile) = (self.results, const { tile_len(size_of::<T>()) });
-        let batch = Batch::new(self.per_batch, cols, tile);
-        let (row, col) = divide(iota(self.per_batch * cols, tile), cols);
-        let (row_starts, is_kept) = (row * cols as i32, col < self.k as i32);
-        for first in rows.step_by(self.per_batch) {
-            let source = self.first_batch(first..rows.end);
+        let (groups, end) = (self.per_batch.min(rows.len() / joined), rows.end - rows.len() % joined);
+        let (row, col) = divide(iota(groups * joined * cols, tile), cols);
+        let is_kept = col < self.k as i32;
+        let batch = Batch::new(groups, joined * cols, tile).joining(joined, row);
+        for first in (rows.start..end).step_by(groups * joined) {
+            let source = self.x.rows(first, (groups * joined).min(end - first));
             let mut order = batch.order(T::keys(Tile::load(source, tile)).oriented(wanted.descending), cols);
-            let mut origins = (order >> 2) - row_starts;
+            let mut origins = (order >> 2) - row * cols as i32;
             if self.k < cols {
                 (order, origins) = (order.compress_in_place(is_kept), origins.compress_in_place(is_kept));
             }
@@ -74,6 +76,7 @@ impl<T: Element + Key> ShortRows<T> {
                 values.slice(first * self.k, order.len()).store(sorted.reinterpret());
             }
         }
+        end..rows.end
     }
 }
 
@@ -101,11 +104,13 @@ pub fn sort_short_rows<T: Element + Key>(
     let results = Results { values, indices, cols, wanted: Wanted { descending, values: wants_values } };
     let mut mine = my_share(0..rows).range();
     let short_rows = ShortRows { x, k, per_batch: (tile / cols.next_multiple_of(32)).min(mine.len()), results };
-    if T::IS_SCORED {
+    // Keys leave room for several tiny rows in a group. With four or more, and a few batches, that outweighs their cost.
+    let is_many = mine.len() > 2 * short_rows.per_batch;
+    if T::IS_SCORED && !(cols <= 8 && is_many) {
         mine = short_rows.sort_by_scores(mine);
     }
-    if !mine.is_empty() {
-        short_rows.sort_by_keys(mine);
+    while !mine.is_empty() {
+        mine = short_rows.sort_by_keys(mine, if is_many { most_joined(cols).min(mine.len()) } else { 1 });
     }
 }
 

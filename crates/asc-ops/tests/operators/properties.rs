@@ -88,6 +88,19 @@ fn float32_argsort_is_right_for_every_row_length_in_a_tile() {
     }
 }
 
+/// So many that several share a group of the sort unit, with any number left over.
+#[test]
+fn tiny_rows_are_kept_apart() {
+    let rng = &mut Rng::with_seed(3);
+    for case in thinned(0..17 * DTYPES.len() * FLAVOURS) {
+        let (dtype, cols) = (DTYPES[case % DTYPES.len()], 1 + case % 17);
+        let (rows, k, order) = (rng.usize(257..1200), rng.usize(1..=2 * cols).min(cols), any_order(rng));
+        let x = awkward(rng, dtype, &[rows, cols], case / 17 / DTYPES.len());
+        let best = asc_ops::topk(&any_device(rng, Via::Ir).cores(1), &x, k, -1, order).unwrap();
+        assert!(best == reference::topk(&x, k, 1, order), "case {case}: {dtype} [{rows}, {cols}] k {k} {order:?}");
+    }
+}
+
 #[test]
 fn a_row_of_many_levels_is_sorted() {
     for (dtype, flavour) in [(Dtype::F32, 1), (Dtype::I64, 1), (Dtype::I32, 5)] {
