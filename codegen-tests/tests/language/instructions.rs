@@ -170,6 +170,30 @@ fn sync_all_shows_each_block_what_the_others_wrote() {
     }
 }
 
+/// The cores of a thread take turns with one Unified Buffer.
+#[test]
+fn each_block_keeps_its_own_tiles_across_barriers() {
+    #[kernel(blocks = 4)]
+    fn accumulate(#[shape(4, 8)] out: Output<i32>, rounds: u32) {
+        let (me, mut carried) = (block_index() as i32, Tile::filled(0, 8));
+        let step = Tile::filled(me, 8);
+        for round in 0..rounds {
+            sync_all();
+            let sum = carried + step;
+            let chosen = if round % 2 == 0 { sum * 2 } else { sum };
+            sync_all();
+            carried = chosen + 1;
+        }
+        out.row(block_index()).store(carried);
+    }
+    let expected = [0, 1, 2, 3].map(|me| [(0..3).fold(0, |carried, round| (carried + me) * (2 - round % 2) + 1); 8]);
+    for device in devices().into_iter().chain([asc_runtime::Device::simulator().sanitize(false)]) {
+        let mut out = [0; 32];
+        device.launch(accumulate, (&mut out, 3)).unwrap();
+        assert_eq!(out, *expected.as_flattened());
+    }
+}
+
 #[test]
 fn a_misaligned_offset_known_only_at_run_time_stops_the_simulator() {
     #[kernel(blocks = 1)]

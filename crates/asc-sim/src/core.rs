@@ -3,8 +3,8 @@
 use std::cell::RefCell;
 use std::mem::take;
 use std::ops::Range;
-use std::sync::{Mutex, RwLockReadGuard};
 use std::sync::atomic::Ordering;
+use std::sync::{Mutex, RwLockReadGuard};
 
 use asc_ir::Opcode;
 use asc_ir::chip::UB_BYTES;
@@ -40,7 +40,10 @@ static POOL: Mutex<Vec<Storage>> = Mutex::new(Vec::new());
 
 impl Storage {
     pub fn take() -> Self {
-        POOL.lock().ok().and_then(|mut pool| pool.pop()).unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Some(Box::default()) })
+        POOL.lock()
+            .ok()
+            .and_then(|mut pool| pool.pop())
+            .unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Some(Box::default()) })
     }
 
     pub fn give_back(self) {
@@ -300,7 +303,9 @@ impl<'a> Core<'a> {
         let saved: Vec<_> = kept.iter().map(|bytes| self.storage.ub.bytes()[bytes.clone()].to_vec()).collect();
         let (goes_on, storage) = yielder.suspend(self.pause(Some(site)));
         self.take_turn(storage);
-        kept.iter().zip(saved).for_each(|(bytes, saved)| self.storage.ub.bytes()[bytes.clone()].copy_from_slice(&saved));
+        kept.iter()
+            .zip(saved)
+            .for_each(|(bytes, saved)| self.storage.ub.bytes()[bytes.clone()].copy_from_slice(&saved));
         if let Some((sanitizer, history)) = self.sanitizer.as_mut().zip(self.history.as_ref()) {
             sanitizer.leave_barrier(history, kept, site);
         }

@@ -31,7 +31,16 @@ impl Builder {
             0
         });
         let (capacity, site) = (capacity.min(MAX_CAPACITY) as u64, self.site());
-        let info = BufferInfo { name: "tile".into(), dtype, capacity, slots: 1, ring: None, offset: None, spans_barrier: false, site };
+        let info = BufferInfo {
+            name: "tile".into(),
+            dtype,
+            capacity,
+            slots: 1,
+            ring: None,
+            offset: None,
+            spans_barrier: false,
+            site,
+        };
         let buffer = self.kernel.buffers.push(info);
         let view = self.compute(Op::Alloc(buffer), &[], Type::View(Space::Local, dtype));
         self.set_capacity(view, capacity * dtype.size() as u64);

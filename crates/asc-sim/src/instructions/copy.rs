@@ -23,18 +23,14 @@ struct Rows {
 }
 
 impl Rows {
-    /// What is read, within the source's view.
-    fn sources(&self) -> Strided {
-        self.spaced(0, self.len, self.src_pitch)
+    /// What is read, if it starts there.
+    fn sources(&self, start: usize) -> Strided {
+        Strided::covering(start, self.len, self.src_pitch, self.count)
     }
 
-    /// `len` bytes from `start` in each row that is written.
+    /// `len` bytes of each row that is written, the first from `start`.
     fn targets(&self, start: usize, len: usize) -> Strided {
-        self.spaced(start, len, self.dst_pitch)
-    }
-
-    fn spaced(&self, start: usize, len: usize, pitch: usize) -> Strided {
-        Strided { start: start as u64, len: len as u64, pitch: pitch.max(len) as u64, count: self.count as u64 }
+        Strided::covering(start, len, self.dst_pitch, self.count)
     }
 
     /// Where each row is written and read, if the first is at these addresses.
@@ -128,21 +124,24 @@ impl Issue<'_, '_> {
 
     fn copy_in(&mut self, rows: &Rows) -> Result {
         let (&Rows { len, left, filled, padding, .. }, site, size) = (rows, self.site, self.dtype().size());
-        let (tensor, offset) = self.touch_global(1, rows.sources(), GlobalKind::Read)?;
+        let (tensor, offset) = self.touch_global(1, rows.sources(0), GlobalKind::Read)?;
         let first = self.touch(0, rows.targets(0, filled), true)?;
         let (ub, ones) = (self.ub(), u64::MAX / (u64::MAX >> (64 - 8 * size)));
         for (row, source) in rows.pairs(first, offset) {
             if len < filled {
                 // Where no element is given, the first pads.
-                tensor.read(source, &mut ub.bytes()[row..][..size.min(len)]);
-                let word = padding.unwrap_or_else(|| ub.get(row, size)).wrapping_mul(ones);
+                let first = || {
+                    tensor.read(source, &mut ub.bytes()[row..][..size.min(len)]);
+                    ub.get(row, size)
+                };
+                let word = padding.unwrap_or_else(first).wrapping_mul(ones);
                 let (head, tail) = (left.div_ceil(8), (left + len) / 8);
                 ub.slice(row, head).fill(word);
                 ub.slice(row + 8 * tail, filled / 8 - tail).fill(word);
             }
             tensor.read(source, &mut ub.bytes()[row + left..][..len]);
         }
-        let has_gaps = !self.undefined_global(1, tensor, 0..rows.sources().reach() as usize).is_empty();
+        let has_gaps = !self.undefined_global(1, tensor, 0..rows.sources(0).reach() as usize).is_empty();
         self.define_rows(rows.targets(first, filled));
         for (data, source) in rows.pairs(first + left, 0).take_while(|_| has_gaps) {
             for gap in self.undefined_global(1, tensor, source..source + len) {
@@ -156,12 +155,12 @@ impl Issue<'_, '_> {
     }
 
     fn copy_out(&mut self, rows: &Rows) -> Result {
-        let (first, len) = (self.touch(1, rows.sources(), false)?, rows.len);
+        let (first, len) = (self.touch(1, rows.sources(0), false)?, rows.len);
         if self.opcode() == Opcode::DataCopyAtomic {
             return rows.pairs(0, first).try_for_each(|(dst, address)| self.copy_atomically(dst, address, len));
         }
         let (tensor, offset) = self.touch_global(0, rows.targets(0, len), GlobalKind::Write)?;
-        let has_gaps = self.has_gaps(first, rows.sources());
+        let has_gaps = self.has_gaps(rows.sources(first));
         for (dst, address) in rows.pairs(0, first) {
             if has_gaps && tensor.role != Role::Workspace {
                 self.require_defined(8 * address..8 * (address + len), "for an output")?;
@@ -184,17 +183,6 @@ impl Issue<'_, '_> {
             }
         }
         Ok(())
-    }
-
-    /// Whether anything is undefined in or between rows of the Unified Buffer that start at `first`.
-    fn has_gaps(&mut self, first: usize, rows: Strided) -> bool {
-        self.undefined().is_some_and(|undefined| undefined.first_in_bytes(first, rows.reach() as usize).is_some())
-    }
-
-    fn define_rows(&mut self, rows: Strided) {
-        if let Some(undefined) = self.undefined() {
-            undefined.replace_rows(rows, None);
-        }
     }
 
     fn copy_atomically(&mut self, dst: usize, address: usize, len: usize) -> Result {
@@ -231,9 +219,9 @@ impl Issue<'_, '_> {
     }
 
     fn copy_local(&mut self, rows: &Rows) -> Result {
-        let (source, len) = (self.touch(1, rows.sources(), false)?, rows.len);
-        let (target, sources) = (self.touch(0, rows.targets(0, len), true)?, rows.spaced(source, len, rows.src_pitch));
-        let has_gaps = self.has_gaps(source, sources);
+        let (source, len) = (self.touch(1, rows.sources(0), false)?, rows.len);
+        let (target, sources) = (self.touch(0, rows.targets(0, len), true)?, rows.sources(source));
+        let has_gaps = self.has_gaps(sources);
         for (to, from) in rows.pairs(target, source) {
             if let Some(shared) = sources.first_shared(&(to as u64..(to + len) as u64)) {
                 self.require_apart(&(to..to + len), 1, &(shared.start as usize..shared.end as usize))?;

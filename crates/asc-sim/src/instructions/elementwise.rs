@@ -5,6 +5,7 @@ use asc_ir::{Dtype, Form, Opcode, Scalar};
 
 use super::{BLOCK, Issue, REPEAT};
 use crate::fault::{Result, fault};
+use crate::sanitizer::Strided;
 use crate::simd::lanewise::Run;
 use crate::timing::Sweep;
 
@@ -154,13 +155,17 @@ impl Issue<'_, '_> {
             return (1..layouts.len())
                 .try_for_each(|source| self.check_contiguous_overlap(addresses, source, sizes, lanes * repeats));
         }
-        let sweeps = |layout: &Layout| layout.repeat_stride == 0 || layout.repeat_stride * BLOCK == lanes * layout.size;
-        let is_done = runs[..] == [(0, lanes)]
-            && layouts.iter().all(sweeps)
-            && self.whole_repeats(layouts, (lanes, repeats), scalar)?;
-        for repeat in (0..repeats).filter(|_| !is_done) {
+        let is_checked = repeats > 0 && self.check_all_repeats(layouts, &runs, repeats)?;
+        for repeat in 0..repeats {
             for &(lane, count) in &runs {
-                self.run_of_lanes(layouts.len(), sizes, offsets(repeat, lane), count, scalar)?;
+                let offsets: [usize; 3] = offsets(repeat, lane);
+                if is_checked {
+                    let address =
+                        |operand| if operand < layouts.len() { self.number(operand) + offsets[operand] } else { 0 };
+                    self.compute_lanes([address(0), address(1), address(2)], count, scalar);
+                } else {
+                    self.run_of_lanes(layouts.len(), sizes, offsets, count, scalar)?;
+                }
             }
         }
         if self.core.sanitizer.is_some() && !runs.is_empty() && repeats > 0 {
@@ -170,27 +175,22 @@ impl Issue<'_, '_> {
         Ok(())
     }
 
-    /// Whole repeats, where each operand either stays put or moves on without gaps, as in a reduction or a broadcast.
-    /// Each operand is then checked once. Says whether it could be done so, which takes defined sources.
-    fn whole_repeats(&mut self, layouts: &[Layout], (lanes, repeats): (usize, usize), scalar: u64) -> Result<bool> {
-        let bytes =
-            |layout: &Layout| if repeats == 0 { 0 } else { layout.offset(repeats - 1, 0) + lanes * layout.size };
-        let mut addresses = [0; 3];
-        for (operand, layout) in layouts.iter().enumerate().rev() {
-            addresses[operand] = if operand == 0 { self.write(0, 0, bytes(layout)) } else { self.read(operand, 0, bytes(layout)) }?;
-        }
-        if let Some(undefined) = self.undefined() {
-            if (1..layouts.len())
-                .any(|source| undefined.first_in_bytes(addresses[source], bytes(&layouts[source])).is_some())
-            {
-                return Ok(false);
+    /// Checks each run of lanes once for all repeats. Says whether that was enough, which takes defined sources.
+    fn check_all_repeats(&mut self, layouts: &[Layout], runs: &[(usize, usize)], repeats: usize) -> Result<bool> {
+        let rows = |layout: &Layout, (lane, count): (usize, usize)| {
+            Strided::covering(layout.offset(0, lane), count * layout.size, layout.repeat_stride * BLOCK, repeats)
+        };
+        for (source, layout) in layouts.iter().enumerate().skip(1) {
+            for rows in runs.iter().map(|&run| rows(layout, run)) {
+                let start = self.touch(source, rows, false)? as u64;
+                if self.has_gaps(Strided { start, ..rows }) {
+                    return Ok(false);
+                }
             }
-            undefined.define(8 * addresses[0]..8 * (addresses[0] + bytes(&layouts[0])));
         }
-        for repeat in 0..repeats {
-            let moved =
-                |operand: usize| addresses[operand] + layouts.get(operand).map_or(0, |layout| layout.offset(repeat, 0));
-            self.compute_lanes([moved(0), moved(1), moved(2)], lanes, scalar);
+        for rows in runs.iter().map(|&run| rows(&layouts[0], run)) {
+            let start = self.touch(0, rows, true)? as u64;
+            self.define_rows(Strided { start, ..rows });
         }
         Ok(true)
     }

@@ -73,7 +73,7 @@ pub fn execute(core: &mut Core<'_>, instruction: &Instruction, site: SiteId, arg
 /// `len` bytes from `offset` in a view.
 #[inline(always)]
 fn row(offset: usize, len: usize) -> Strided {
-    Strided { start: offset as u64, len: len as u64, pitch: len as u64, count: 1 }
+    Strided::covering(offset, len, len, 1)
 }
 
 /// An instruction with its operands.
@@ -113,6 +113,20 @@ impl<'launch> Issue<'_, 'launch> {
         if let Some(undefined) = self.undefined() {
             undefined.define(8 * bytes.start..8 * bytes.end);
         }
+    }
+
+    fn define_rows(&mut self, rows: Strided) {
+        if let Some(undefined) = self.undefined() {
+            undefined.replace_rows(rows, None);
+        }
+    }
+
+    /// Whether any of these rows of the Unified Buffer holds something undefined.
+    fn has_gaps(&mut self, rows: Strided) -> bool {
+        let Range { start, end } = rows.hull();
+        self.undefined().is_some_and(|undefined| {
+            undefined.within(8 * start as usize..8 * end as usize).any(|gap| rows.first_shared(&gap.bytes()).is_some())
+        })
     }
 
     /// How many bytes can be reached through a local view.
@@ -203,7 +217,13 @@ impl<'launch> Issue<'_, 'launch> {
         let bytes = rows.start..rows.start.saturating_add(len);
         let limit = end.min(base + tensor.len as u64);
         if start < base || bytes.end > limit || start & self.instruction.alignment_bits[position] != 0 {
-            return Err(self.bad_global_access(position, tensor, bytes.start.wrapping_sub(base), len as usize, limit - base));
+            return Err(self.bad_global_access(
+                position,
+                tensor,
+                bytes.start.wrapping_sub(base),
+                len as usize,
+                limit - base,
+            ));
         }
         if kind != GlobalKind::Read && !tensor.role.is_writable() {
             return Err(fault(format!(
@@ -255,8 +275,15 @@ impl<'launch> Issue<'_, 'launch> {
     }
 
     /// The parts of some bytes of a global view that hold nothing defined, from the start of those bytes.
-    fn undefined_global(&mut self, position: usize, tensor: &GlobalTensor<'_>, bytes: Range<usize>) -> Vec<Range<usize>> {
-        let (Some(sanitizer), Some(history), false) = (&mut self.core.sanitizer, &self.core.history, tensor.role.is_initialised()) else {
+    fn undefined_global(
+        &mut self,
+        position: usize,
+        tensor: &GlobalTensor<'_>,
+        bytes: Range<usize>,
+    ) -> Vec<Range<usize>> {
+        let (Some(sanitizer), Some(history), false) =
+            (&mut self.core.sanitizer, &self.core.history, tensor.role.is_initialised())
+        else {
             return Vec::new();
         };
         let start = self.args[position].value + bytes.start as u64;

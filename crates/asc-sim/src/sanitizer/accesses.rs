@@ -43,11 +43,19 @@ struct Log {
 impl Log {
     #[inline(always)]
     fn add(&mut self, access: Access, pipes: &Pipes) {
+        self.pending = self.pending.map(|pending| pending | access.summary);
+        // The repeats of one instruction, and a scalar loop, mostly go through memory at an even pace.
+        if self.newest == access.stamp
+            && let Some(last) = self.recent.last_mut()
+            && let Some(rows) = last.rows.followed_by(access.rows)
+        {
+            (last.rows, last.summary) = (rows, last.summary | access.summary);
+            return;
+        }
         if self.recent.len() == MOST_RECENT {
             self.shorten(MOST_RECENT / 2, pipes);
         }
         self.newest = access.stamp;
-        self.pending = self.pending.map(|pending| pending | access.summary);
         self.recent.push(access);
     }
 
@@ -144,9 +152,11 @@ mod tests {
                     assert!(pipes.set_flag(event, 0, 0).and(pipes.wait_flag(event, 0)).is_ok());
                 }
                 pipes.issue(if pipe == Pipe::Vector && rng.u8(..8) == 0 { Pipe::Scalar } else { pipe }, pipe, site);
-                for _ in 0..rng.u8(1..3) {
-                    let (start, len, count, writes) = (rng.u64(..400), rng.u64(1..4), rng.u64(1..4), rng.u8(..write_odds) == 0);
-                    let pitch = len + rng.u64(..5);
+                let (mut start, len, stride) = (rng.u64(..400), rng.u64(1..4), rng.u64(..6));
+                for _ in 0..rng.u8(1..5) {
+                    start += if rng.u8(..4) == 0 { rng.u64(..6) } else { stride };
+                    let (count, pitch, writes) =
+                        (1 + rng.u64(..3) * rng.u64(..2), len + rng.u64(1..5), rng.u8(..write_odds) == 0);
                     let cells = || (0..count * len).map(|cell| (start + cell / len * pitch + cell % len) as usize);
                     let races = |cell: usize| {
                         touched[cell].iter().any(|&(stamp, wrote)| (writes || wrote) && !pipes.follows(stamp))

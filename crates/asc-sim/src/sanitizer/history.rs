@@ -114,7 +114,9 @@ impl History {
             let (count, pitch) = std::mem::take(&mut accesses[index].repeats);
             let first = accesses[index].clone();
             let shifts = (1..=count).map(|row| row * pitch);
-            accesses.extend(shifts.map(|shift| GlobalAccess { bytes: first.bytes.start + shift..first.bytes.end + shift, ..first }));
+            accesses.extend(
+                shifts.map(|shift| GlobalAccess { bytes: first.bytes.start + shift..first.bytes.end + shift, ..first }),
+            );
         }
         accesses.sort_by_key(|access| access.bytes.start);
         // Of each kind, the two accesses so far that reach furthest and come from different cores.

@@ -76,7 +76,7 @@ impl Sanitizer {
 
     /// Notes an access to a writable tensor.
     pub fn access_global(&mut self, rows: Strided, kind: GlobalKind) -> std::result::Result<(), Race> {
-        if rows.len == rows.pitch || rows.count == 1 {
+        if rows.count == 1 {
             self.log(rows.hull(), kind);
         } else {
             let (bytes, site) = (rows.start..rows.start + rows.len, self.pipes.current().site());
@@ -89,7 +89,8 @@ impl Sanitizer {
     pub fn log(&mut self, bytes: Range<u64>, kind: GlobalKind) {
         let (site, settled) = (self.pipes.current().site(), self.defined.0);
         let recent = self.log.len().saturating_sub(4).max(settled);
-        let continued = self.log[recent..].iter_mut().rev().find(|last| (last.kind, last.site, last.repeats.0) == (kind, site, 0));
+        let continued =
+            self.log[recent..].iter_mut().rev().find(|last| (last.kind, last.site, last.repeats.0) == (kind, site, 0));
         match continued.filter(|last| (last.bytes.start..=last.bytes.end).contains(&bytes.start)) {
             Some(last) => last.bytes.end = last.bytes.end.max(bytes.end),
             None => self.log.push(GlobalAccess { bytes, repeats: (0, 0), kind, block: self.block, site }),

@@ -127,7 +127,8 @@ impl Pipes {
     /// Whether the present instruction, and every later one, is certain to come after `earlier`.
     pub fn all_follow(&self, earlier: Stamp) -> bool {
         let (own, scalar) = (earlier.pipe_index(), Pipe::Scalar as usize);
-        self.is_finished(earlier) && (0..4).all(|pipe| earlier.clock() <= self.after[pipe][own] || (pipe, own) == (scalar, scalar))
+        self.is_finished(earlier)
+            && (0..4).all(|pipe| earlier.clock() <= self.after[pipe][own] || (pipe, own) == (scalar, scalar))
     }
 
     /// What has finished once everything issued to `pipe` has.

@@ -20,6 +20,13 @@ impl From<Range<u64>> for Strided {
 }
 
 impl Strided {
+    /// The bytes of rows that may overlap.
+    #[inline(always)]
+    pub fn covering(start: usize, len: usize, pitch: usize, count: usize) -> Self {
+        let rows = Self { start: start as u64, len: len as u64, pitch: pitch as u64, count: count as u64 };
+        if pitch > len && count > 1 { rows } else { Self { len: rows.reach(), pitch: rows.reach(), count: 1, ..rows } }
+    }
+
     /// How far it is from the start of the first row to the end of the last.
     #[inline(always)]
     pub fn reach(self) -> u64 {
@@ -32,11 +39,27 @@ impl Strided {
         self.start..self.start + self.reach()
     }
 
-    /// The rows, as one if nothing lies between them.
     #[inline(always)]
     pub fn stretches(self) -> impl Iterator<Item = Range<u64>> {
-        let (count, len) = if self.len == self.pitch { (1, self.len * self.count) } else { (self.count, self.len) };
-        (0..count).map(move |row| self.start + row * self.pitch).map(move |start| start..start + len)
+        (0..self.count).map(move |row| self.start + row * self.pitch).map(move |start| start..start + self.len)
+    }
+
+    /// These rows and `next`, if that is one row that goes on as they do.
+    #[inline]
+    pub fn followed_by(self, next: Self) -> Option<Self> {
+        let end = self.hull().end;
+        if next.count > 1 || next.start < end {
+            None
+        } else if self.count == 1 && next.start == end {
+            Some((self.start..next.start + next.len).into())
+        } else {
+            let pitch = if self.count == 1 { next.start - self.start } else { self.pitch };
+            (next.len == self.len && next.start == self.start + self.count * pitch).then_some(Self {
+                pitch,
+                count: self.count + 1,
+                ..self
+            })
+        }
     }
 
     /// The first part of `bytes` that a row holds.

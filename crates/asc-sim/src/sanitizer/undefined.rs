@@ -74,7 +74,7 @@ impl Undefined {
     /// [`Self::define`] or, with an origin, [`Self::mark`] for each row, in one pass.
     pub fn replace_rows(&mut self, rows: Strided, origin: Option<SiteId>) {
         let bits = |bytes: Range<u64>| 8 * bytes.start as usize..8 * bytes.end as usize;
-        if rows.count == 1 || rows.len == rows.pitch {
+        if rows.count == 1 {
             return self.replace(bits(rows.hull()), origin.map(Some));
         }
         let mut earlier: SmallVec<[Gap; 8]> = self.within(bits(rows.hull())).collect();
@@ -153,6 +153,29 @@ impl Undefined {
             let end = start + 8 * size * run.len();
             self.replace(start..end, run[0].map(|gap| gap.origin));
             start = end;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_are_replaced_as_they_would_be_bit_by_bit() {
+        let (mut rng, mut undefined, mut bits) =
+            (fastrand::Rng::with_seed(2), Undefined::everything(), [Some(None); 1024]);
+        for site in 0..3000 {
+            let rows = Strided::covering(rng.usize(..60), rng.usize(1..6), rng.usize(..10), rng.usize(1..7));
+            let origin = rng.bool().then_some(site);
+            undefined.replace_rows(rows, origin);
+            rows.stretches().for_each(|row| bits[8 * row.start as usize..8 * row.end as usize].fill(origin.map(Some)));
+            let odd = rng.usize(..1000);
+            undefined.mark(odd..odd + 11, site);
+            bits[odd..odd + 11].fill(Some(Some(site)));
+            let found: [_; 1024] =
+                std::array::from_fn(|bit| undefined.within(bit..bit + 1).next().map(|gap| gap.origin));
+            assert_eq!(found, bits, "{rows:?}");
         }
     }
 }

@@ -5,9 +5,10 @@
 
 mod networks;
 mod tagged;
+#[cfg(test)]
+mod tests;
 mod whole;
 
-use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
 use self::networks::{MARGIN, Run};
@@ -75,14 +76,17 @@ impl SortUnit {
         // The result must end up in front, after one level for two queues, and after two for more.
         let (packed, halves) = if merge.queues.len() == 2 { (back, front) } else { (front, back) };
         let mut runs = laid_out(std::array::from_fn(|index| merge.queues.get(index).map_or(0, |queue| queue.len)));
+        let may_be_whole =
+            self.takes_whole_keys() && merge.stops_early.is_none() && !merge.notes_sources && total >= MARGIN;
         dispatch!(self.level, simd => {
-            let mut floor = (self.takes_whole_keys() && merge.stops_early.is_none() && !merge.notes_sources && total >= MARGIN).then_some(0);
+            let mut floor = may_be_whole.then_some(0);
             for (queue, run) in merge.queues.iter().zip(runs) {
                 if let (Some(least), 1..) = (floor, run.len) {
                     floor = whole::pack(simd, &ub[queue.address / 8..], run.len, least, &mut packed[run.start..]);
                 }
             }
-            if floor.is_none() {
+            let are_whole = floor.is_some();
+            if !are_whole {
                 self.tag_queues(ub, merge, &mut runs, bytemuck::cast_slice_mut(packed))?;
             }
             let [a, b, c, d] = runs;
@@ -100,7 +104,7 @@ impl SortUnit {
                 }
                 (packed, halves, joined)
             };
-            if floor.is_some() {
+            if are_whole {
                 let out = bytemuck::cast_slice_mut(&mut ub[merge.dst / 8..][..len]);
                 networks::merge(simd, sources, pair, out, #[inline(always)] |keys| whole::records_of(simd, keys));
             } else {

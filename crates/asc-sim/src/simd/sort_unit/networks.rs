@@ -57,7 +57,8 @@ pub fn merge<S: Simd>(simd: S, keys: &mut [f64], runs: [Run; 2], out: &mut [f64]
         let taken = merge_step::<S, true>(simd, keys, heads, &mut out[step * index..][..step], &finish);
         heads = [heads[0] + taken, heads[1] + step - taken];
         if index < steps / 2 {
-            let taken = merge_step::<S, false>(simd, keys, tails, &mut out[len - step * (index + 1)..][..step], &finish);
+            let taken =
+                merge_step::<S, false>(simd, keys, tails, &mut out[len - step * (index + 1)..][..step], &finish);
             tails = [tails[0] - taken, tails[1] + taken - step];
         }
     }
@@ -104,7 +105,10 @@ fn sort_within<S: Simd>(simd: S, mut pair: (S::f64s, S::f64s), out: &mut [f64], 
     if lanes == 4 {
         // Storing halves takes no shuffle across the middle of a vector, which is slow in AVX2.
         let (x, y) = trade(simd, pair, 1);
-        let [(x01, y01), (x23, y23)] = [f64x4::from_slice(simd, finish(x).as_slice()).split(), f64x4::from_slice(simd, finish(y).as_slice()).split()];
+        let [(x01, y01), (x23, y23)] = [
+            f64x4::from_slice(simd, finish(x).as_slice()).split(),
+            f64x4::from_slice(simd, finish(y).as_slice()).split(),
+        ];
         for (two, place) in [x01, y01, x23, y23].into_iter().zip([0, 4, 2, 6]) {
             two.store_slice(&mut out[place..][..2]);
         }

@@ -44,46 +44,72 @@ pub fn records_of<S: Simd>(simd: S, keys: S::f64s) -> S::f64s {
     swap_halves(simd, restored.bitcast()).bitcast()
 }
 
-/// Writes the keys of a queue, and gives its highest payload, if it is in order and no payload is below `floor`.
-#[inline(always)]
-pub fn pack<S: Simd>(simd: S, ub: &[u64], len: usize, floor: i32, keys: &mut [f64]) -> Option<i32> {
-    let lanes = S::f64s::LEN;
-    let last = S::u64s::splat(simd, ub[len - 1]);
-    let (mut least, mut most, mut unsigned_most): (S::i32s, S::i32s, S::u32s) = (last.bitcast(), last.bitcast(), last.bitcast());
-    let (mut earlier, mut are_in_order) = (S::f64s::splat(simd, f64::INFINITY), S::mask64s::splat(simd, true));
-    macro_rules! add {
-        ($records:expr, $keys:expr) => {
-            let records: S::u64s = $records;
-            (least, most) = (least.min(records.bitcast::<S::i32s>()), most.max(records.bitcast::<S::i32s>()));
-            unsigned_most = unsigned_most.max(records.bitcast::<S::u32s>());
-            let these = keys_of(simd, records);
-            let before = S::f64s::from_fn(
-                simd,
-                #[inline(always)]
-                |lane| if lane == 0 { earlier[lanes - 1] } else { these[lane - 1] },
-            );
-            (earlier, are_in_order) = (these, are_in_order & before.simd_ge(these));
-            these.store_slice($keys);
-        };
-    }
-    let whole = len / lanes * lanes;
-    for (records, keys) in ub[..whole].chunks_exact(lanes).zip(keys[..whole].chunks_exact_mut(lanes)) {
-        add!(S::u64s::from_slice(simd, records), keys);
-    }
-    if whole < len {
-        let is_real = S::mask64s::from_bitmask(simd, (1 << (len - whole)) - 1);
-        add!(is_real.select(S::u64s::from_slice(simd, &ub[whole..][..lanes]), last), &mut keys[whole..][..lanes]);
-    }
-    let _ = earlier;
-    let floors: S::i32s = S::u64s::splat(simd, (floor as u64) << 32 | u64::from((-0f32).to_bits() + 1)).bitcast();
-    let are_trusted = least.simd_ge(floors) & most.simd_le(INFINITY) & unsigned_most.simd_le(NEG_INFINITY);
-    (are_in_order.all_true() && are_trusted.all_true())
-        .then_some((most.bitcast::<S::u64s>() >> 32).bitcast::<S::i32s>().reduce_max())
+/// What has been seen of a queue's records. The extremes are of scores and payloads alike, as 32-bit lanes.
+struct Survey<S: Simd> {
+    least: S::i32s,
+    most: S::i32s,
+    unsigned_most: S::u32s,
+    last_keys: S::f64s,
+    are_in_order: S::mask64s,
 }
 
-/// `Sort32`, unless some record is not its own key. Addresses count 32-bit words.
+impl<S: Simd> Survey<S> {
+    /// Gives their keys.
+    #[inline(always)]
+    fn add(&mut self, simd: S, records: S::u64s) -> S::f64s {
+        self.least = self.least.min(records.bitcast::<S::i32s>());
+        self.most = self.most.max(records.bitcast::<S::i32s>());
+        self.unsigned_most = self.unsigned_most.max(records.bitcast::<S::u32s>());
+        let (keys, earlier) = (keys_of(simd, records), self.last_keys);
+        let before = S::f64s::from_fn(
+            simd,
+            #[inline(always)]
+            |lane| if lane == 0 { earlier[S::f64s::LEN - 1] } else { keys[lane - 1] },
+        );
+        (self.last_keys, self.are_in_order) = (keys, self.are_in_order & before.simd_ge(keys));
+        keys
+    }
+}
+
+/// Writes the keys of the first `len` records, which are a queue. If they are in order and fit to be keys, with no
+/// payload below `floor`, it gives their highest payload.
 #[inline(always)]
-pub fn sort_groups<S: Simd>(simd: S, ub: &mut [i32], dst: usize, scores: usize, payloads: usize, groups: usize) -> bool {
+pub fn pack<S: Simd>(simd: S, records: &[u64], len: usize, floor: i32, keys: &mut [f64]) -> Option<i32> {
+    let (lanes, last) = (S::f64s::LEN, S::u64s::splat(simd, records[len - 1]));
+    let mut survey = Survey::<S> {
+        least: last.bitcast(),
+        most: last.bitcast(),
+        unsigned_most: last.bitcast(),
+        last_keys: S::f64s::splat(simd, f64::INFINITY),
+        are_in_order: S::mask64s::splat(simd, true),
+    };
+    let full = len / lanes * lanes;
+    for (records, keys) in records[..full].chunks_exact(lanes).zip(keys[..full].chunks_exact_mut(lanes)) {
+        survey.add(simd, S::u64s::from_slice(simd, records)).store_slice(keys);
+    }
+    if full < len {
+        let is_real = S::mask64s::from_bitmask(simd, (1 << (len - full)) - 1);
+        let rest = is_real.select(S::u64s::from_slice(simd, &records[full..][..lanes]), last);
+        survey.add(simd, rest).store_slice(&mut keys[full..][..lanes]);
+    }
+    // As an integer, -0 is the least of all, and a NaN is beyond the infinity of its sign.
+    let floors: S::i32s = S::u64s::splat(simd, (floor as u64) << 32 | u64::from((-0f32).to_bits() + 1)).bitcast();
+    let are_fit =
+        survey.least.simd_ge(floors) & survey.most.simd_le(INFINITY) & survey.unsigned_most.simd_le(NEG_INFINITY);
+    let highest = (survey.most.bitcast::<S::u64s>() >> 32).bitcast::<S::i32s>().reduce_max();
+    (survey.are_in_order.all_true() && are_fit.all_true()).then_some(highest)
+}
+
+/// `Sort32`, if all the records are fit to be keys, which it says. Addresses count 32-bit words.
+#[inline(always)]
+pub fn sort_groups<S: Simd>(
+    simd: S,
+    ub: &mut [i32],
+    dst: usize,
+    scores: usize,
+    payloads: usize,
+    groups: usize,
+) -> bool {
     let (lanes, mut is_unfit) = (S::f64s::LEN, S::mask32s::splat(simd, false));
     let vector = |ub: &[i32], address: usize| S::i32s::from_slice(simd, &ub[address..][..2 * lanes]);
     for group in 0..groups {
@@ -91,7 +117,7 @@ pub fn sort_groups<S: Simd>(simd: S, ub: &mut [i32], dst: usize, scores: usize, 
         for part in (0..32).step_by(2 * lanes) {
             let (scores, pair) = (vector(scores, part), part.min(31 - 2 * lanes));
             is_unfit |= (scores & i32::MAX).simd_gt(INFINITY) | scores.simd_eq(i32::MIN);
-            is_unfit |= vector(payloads, pair).max(0).simd_gt(vector(payloads, pair + 1));
+            is_unfit |= vector(payloads, pair).simd_gt(vector(payloads, pair + 1));
         }
         if is_unfit.any_true() || payloads[0] < 0 {
             return false;
@@ -101,6 +127,7 @@ pub fn sort_groups<S: Simd>(simd: S, ub: &mut [i32], dst: usize, scores: usize, 
         let mut vectors = [S::f64s::splat(simd, 0.0); 32];
         // Spare lanes repeat the last group.
         let group = |index: usize| (first + index % lanes).min(groups - 1);
+        // The order within a group is of no matter, so even and odd lanes make a vector each.
         seq!(N in 0..32 {
             if N / lanes % 2 == 0 {
                 let at = 32 * group(N) + N / lanes * lanes;
