@@ -29,6 +29,7 @@ struct Steps {
 pub struct Jit {
     kernel: Kernel,
     syncs_cores: bool,
+    ub_bytes: u64,
     ub_kept_at_barriers: Vec<Range<usize>>,
     entry: Entry,
     /// The code holds their addresses.
@@ -62,7 +63,7 @@ impl Jit {
         // SAFETY: the function was built with this signature, in the host's C calling convention.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(function)) };
         let (syncs_cores, ub_kept_at_barriers) = (kernel.syncs_cores(), ub_kept_at_barriers(&kernel));
-        Ok(Self { syncs_cores, ub_kept_at_barriers, kernel, entry, _steps: steps, module: Some(module) })
+        Ok(Self { syncs_cores, ub_bytes: kernel.ub_bytes(), ub_kept_at_barriers, kernel, entry, _steps: steps, module: Some(module) })
     }
 
     /// The kernel that it runs.
@@ -111,7 +112,7 @@ impl Executable for Jit {
     }
 
     fn ub_bytes(&self) -> u64 {
-        self.kernel.ub_bytes()
+        self.ub_bytes
     }
 
     fn ub_kept_at_barriers(&self) -> &[Range<usize>] {
