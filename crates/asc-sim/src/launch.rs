@@ -227,7 +227,7 @@ struct Rounds<'a> {
     fault: Mutex<Option<Box<Fault>>>,
 }
 
-/// Enough for a simulated instruction, and for the 32 KiB that a kernel may use itself.
+/// Enough for the 32 KiB that a kernel may use itself, and for any instruction: unoptimised, `Sort32` takes 270 KiB.
 const STACK_BYTES: usize = 512 * 1024;
 
 /// A coroutine stack, kept for later launches.

@@ -63,7 +63,15 @@ impl Jit {
         // SAFETY: the function was built with this signature, in the host's C calling convention.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(function)) };
         let (syncs_cores, ub_kept_at_barriers) = (kernel.syncs_cores(), ub_kept_at_barriers(&kernel));
-        Ok(Self { syncs_cores, ub_bytes: kernel.ub_bytes(), ub_kept_at_barriers, kernel, entry, _steps: steps, module: Some(module) })
+        Ok(Self {
+            syncs_cores,
+            ub_bytes: kernel.ub_bytes(),
+            ub_kept_at_barriers,
+            kernel,
+            entry,
+            _steps: steps,
+            module: Some(module),
+        })
     }
 
     /// The kernel that it runs.

@@ -18,13 +18,13 @@ pub struct Run {
     pub len: usize,
 }
 
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn exchange<V: SimdFloat<S>, S: Simd>(a: V, b: V) -> (V, V) {
     (a.max(b), a.min(b))
 }
 
 /// Swaps each odd stretch of `width` lanes in `x` with the even one before it in `y`.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn trade<S: Simd>(simd: S, (x, y): (S::f64s, S::f64s), width: usize) -> (S::f64s, S::f64s) {
     (
         S::f64s::from_fn(
@@ -42,7 +42,7 @@ fn trade<S: Simd>(simd: S, (x, y): (S::f64s, S::f64s), width: usize) -> (S::f64s
 
 /// Merges two runs of `keys`, from both ends at once: each step waits for the one before it. What `finish` makes of the
 /// keys goes to the start of `out`, which is overrun only if they are fewer than [`MARGIN`].
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub fn merge<S: Simd>(simd: S, keys: &mut [f64], runs: [Run; 2], out: &mut [f64], finish: impl Fn(S::f64s) -> S::f64s) {
     let ([a, b], step) = (runs, STEP_VECTORS * S::f64s::LEN);
     let (len, mut heads) = (a.len + b.len, [a.start, b.start]);
@@ -67,7 +67,7 @@ pub fn merge<S: Simd>(simd: S, keys: &mut [f64], runs: [Run; 2], out: &mut [f64]
 /// Writes the greater or the lesser half of two stretches in order, and says how many the first gave.
 ///
 /// Set against each other in opposite directions, the stretches give that half as a bitonic sequence.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn merge_step<S: Simd, const GREATER: bool>(
     simd: S,
     keys: &[f64],
@@ -93,7 +93,7 @@ fn merge_step<S: Simd, const GREATER: bool>(
 }
 
 /// Sorts each of two bitonic vectors into `out`, sharing the exchanges between them.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn sort_within<S: Simd>(simd: S, mut pair: (S::f64s, S::f64s), out: &mut [f64], finish: &impl Fn(S::f64s) -> S::f64s) {
     let lanes = S::f64s::LEN;
     seq!(HALVINGS in 1..=3 {
@@ -147,7 +147,7 @@ const EXCHANGES: [[usize; 2]; 191] = {
 };
 
 /// Sorts as many groups of 32 keys as a vector has lanes. Vector `n` is a part of group `n % lanes`, before and after.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub fn sort_groups<S: Simd>(simd: S, vectors: &mut [S::f64s; 32]) {
     transpose(simd, vectors);
     seq!(N in 0..191 {
@@ -158,10 +158,14 @@ pub fn sort_groups<S: Simd>(simd: S, vectors: &mut [S::f64s; 32]) {
 }
 
 /// Transposes each square of vectors.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn transpose<S: Simd>(simd: S, vectors: &mut [S::f64s; 32]) {
+    /// Each eight vectors go through the widths 1, 2 and 4 in turn.
+    const fn turn(index: usize) -> (usize, usize) {
+        (1 << (index / 8 % 3), index / 24 * 8 + index % 8)
+    }
     seq!(N in 0..96 {
-        let (width, row) = const { (1 << (N / 8 % 3), N / 24 * 8 + N % 8) };
+        let (width, row) = const { turn(N) };
         if width < S::f64s::LEN && row & width == 0 {
             (vectors[row], vectors[row | width]) = trade(simd, (vectors[row], vectors[row | width]), width);
         }

@@ -13,7 +13,7 @@ const BIAS: u64 = 1 << 52;
 const INFINITY: i32 = f32::INFINITY.to_bits() as i32;
 const NEG_INFINITY: u32 = f32::NEG_INFINITY.to_bits();
 
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn swap_halves<S: Simd>(simd: S, words: S::u64s) -> S::u64s {
     let halves: S::u32s = words.bitcast();
     S::u32s::from_fn(
@@ -25,18 +25,18 @@ fn swap_halves<S: Simd>(simd: S, words: S::u64s) -> S::u64s {
 }
 
 /// What inverts the payload in a key unless its score is negative, so that the lower payload always makes the greater key.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn inversion<S: Simd>(records: S::u64s) -> S::u64s {
     (records.bitcast::<S::i32s>() >> 31).bitcast::<S::u64s>() ^ u64::from(u32::MAX)
 }
 
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 fn keys_of<S: Simd>(simd: S, records: S::u64s) -> S::f64s {
     ((swap_halves(simd, records) ^ inversion::<S>(records)) + BIAS).bitcast()
 }
 
 /// The bits of the records that have these keys.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub fn records_of<S: Simd>(simd: S, keys: S::f64s) -> S::f64s {
     let swapped = keys.bitcast::<S::u64s>() - BIAS;
     // A payload is below 2^31, and its inverse is not.
@@ -55,7 +55,7 @@ struct Survey<S: Simd> {
 
 impl<S: Simd> Survey<S> {
     /// Gives their keys.
-    #[inline(always)]
+    #[cfg_attr(optimised, inline(always))]
     fn add(&mut self, simd: S, records: S::u64s) -> S::f64s {
         self.least = self.least.min(records.bitcast::<S::i32s>());
         self.most = self.most.max(records.bitcast::<S::i32s>());
@@ -73,7 +73,7 @@ impl<S: Simd> Survey<S> {
 
 /// Writes the keys of the first `len` records, which are a queue. If they are in order and fit to be keys, with no
 /// payload below `floor`, it gives their highest payload.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub fn pack<S: Simd>(simd: S, records: &[u64], len: usize, floor: i32, keys: &mut [f64]) -> Option<i32> {
     let (lanes, last) = (S::f64s::LEN, S::u64s::splat(simd, records[len - 1]));
     let mut survey = Survey::<S> {
@@ -101,7 +101,7 @@ pub fn pack<S: Simd>(simd: S, records: &[u64], len: usize, floor: i32, keys: &mu
 }
 
 /// `Sort32`, if all the records are fit to be keys, which it says. Addresses count 32-bit words.
-#[inline(always)]
+#[cfg_attr(optimised, inline(always))]
 pub fn sort_groups<S: Simd>(
     simd: S,
     ub: &mut [i32],
@@ -125,22 +125,22 @@ pub fn sort_groups<S: Simd>(
     }
     for first in (0..groups).step_by(lanes) {
         let mut vectors = [S::f64s::splat(simd, 0.0); 32];
-        // Spare lanes repeat the last group.
-        let group = |index: usize| (first + index % lanes).min(groups - 1);
+        // The first record of each vector, among all. Spare lanes repeat the last group.
+        let start = |index: usize| 32 * (first + index % lanes).min(groups - 1) + index / lanes * lanes;
         // The order within a group is of no matter, so even and odd lanes make a vector each.
         seq!(N in 0..32 {
-            if N / lanes % 2 == 0 {
-                let at = 32 * group(N) + N / lanes * lanes;
-                let (scores, payloads): (S::u64s, S::u64s) = (vector(ub, scores + at).bitcast(), vector(ub, payloads + at).bitcast());
-                let (low, high) = (u64::from(u32::MAX), u64::MAX << 32);
-                vectors[N] = keys_of(simd, scores & low | payloads << 32);
-                vectors[(N + lanes) % 32] = keys_of(simd, scores >> 32 | payloads & high);
+            let index: usize = N;
+            if index & lanes == 0 {
+                let scores: S::u64s = vector(ub, scores + start(index)).bitcast();
+                let payloads: S::u64s = vector(ub, payloads + start(index)).bitcast();
+                vectors[index] = keys_of(simd, scores & u64::from(u32::MAX) | payloads << 32);
+                vectors[index | lanes] = keys_of(simd, scores >> 32 | payloads & u64::MAX << 32);
             }
         });
         networks::sort_groups(simd, &mut vectors);
         seq!(N in 0..32 {
-            let at = dst + 64 * group(N) + 2 * (N / lanes * lanes);
-            records_of(simd, vectors[N]).bitcast::<S::i32s>().store_slice(&mut ub[at..][..2 * lanes]);
+            let records: S::i32s = records_of(simd, vectors[N]).bitcast();
+            records.store_slice(&mut ub[dst + 2 * start(N)..][..2 * lanes]);
         });
     }
     true
