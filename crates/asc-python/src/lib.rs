@@ -11,4 +11,8 @@ mod plan;
 mod _native {
     #[pymodule_export]
     use crate::{buffer::Buffer, device::Device, kernel::Kernel, plan::Plan};
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "it is Python's name")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
 }

@@ -66,9 +66,24 @@ class Tensor:
     def to(self, dtype):
         return self.torch.tensor(self.numpy().astype(dtype.name))
 
-    def __getitem__(self, start_of):
-        assert start_of.start is None and self.ndim == 1
-        return dataclasses.replace(self, shape=(len(range(self.shape[0])[start_of]),))
+    def swapaxes(self, first, second):
+        return self.torch.tensor(self.numpy().swapaxes(first, second), strided=True)
+
+    def __getitem__(self, index):
+        if self.ndim == 1 and isinstance(index, slice) and index.start is None:
+            return dataclasses.replace(self, shape=(len(range(self.shape[0])[index]),))
+        return self.torch.tensor(self.numpy()[index.numpy() if isinstance(index, Tensor) else index], strided=True)
+
+    def __setitem__(self, index, tensor):
+        elements = self.numpy()
+        elements[index] = tensor.numpy()
+        vars(self).update(vars(self.torch.tensor(elements)))
+
+    def __mul__(self, number):
+        return self.torch.tensor(self.numpy() * number)
+
+    def __add__(self, other):
+        return self.torch.tensor(self.numpy() + other.numpy())
 
     def __int__(self):
         return int(self.numpy())

@@ -2,6 +2,7 @@
 
 import doctest
 import gc
+import importlib.metadata
 import inspect
 import sys
 import threading
@@ -68,6 +69,31 @@ def test_unique_matches_paddle(wanted, dtype):
     expected = paddle.unique(to_paddle(x), *wanted, dtype=dtype)
     for ours, theirs in zip(asc_ops.unique(x, *wanted, dtype=getattr(np, dtype)), expected, strict=True):
         assert_same_bits(ours, theirs.numpy())
+
+
+@pytest.mark.parametrize("axis", [0, 1, -1])
+@pytest.mark.parametrize("shape", [(300, 1), (200, 5), (3, 90), (2, 40, 2), (3, 2, 70)])
+def test_unique_slices_match_paddle(shape, axis):
+    x = np.random.default_rng(0).integers(-1, 1, shape).astype(np.float32)
+    values, inverse, counts = (each.numpy() for each in paddle.unique(to_paddle(x), False, True, True, axis))
+    # Paddle's own index is of any occurrence, since it does not sort slices stably.
+    expected = values, np.unique(inverse, return_index=True)[1], inverse, counts
+    for ours, theirs in zip(asc_ops.unique(x, True, True, True, axis), expected, strict=True):
+        assert_same_bits(ours, theirs)
+
+
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (0, 0)])
+def test_unique_slices_may_be_empty(shape):
+    assert_same_bits(asc_ops.unique(np.zeros(shape, np.int16), axis=0), np.unique(np.zeros(shape, np.int16), axis=0))
+
+
+def test_k_may_be_an_array():
+    for k in (np.array([2]), np.int32(2), paddle.to_tensor([2])):
+        assert_array_equal(asc_ops.topk([5.0, 9.0, 7.0], k).indices, [1, 2])
+
+
+def test_the_version_is_the_wheels():
+    assert asc_ops.__version__ == importlib.metadata.version("asc-python")
 
 
 def test_unique_takes_all_nans_for_one_value():
@@ -169,7 +195,7 @@ X = np.zeros((2, 3), np.float32)
         (lambda: asc_ops.topk(X, 4), ValueError, "length of 3"),
         (lambda: asc_ops.unique(X, dtype="float32"), TypeError, "int32 or int64"),
         (lambda: asc_ops.unique(X, axis=-3), ValueError, "out of range"),
-        (lambda: asc_ops.unique(X, axis=0), NotImplementedError, "slices"),
+        (lambda: asc_ops.topk(X, np.array([1.0])), TypeError, "integer"),
         (lambda: asc_ops.unique_by_key(X, X[0]), ValueError, "6 keys"),
         (lambda: asc_ops.argsort(None), TypeError, "None"),
         (lambda: asc_ops.top_k_top_p(X, k=1.5), TypeError, "integer"),

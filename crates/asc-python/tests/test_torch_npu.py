@@ -78,6 +78,8 @@ def test_the_count_is_read_only_to_trim(cann, torch):
     found = asc_ops.unique(keys, return_inverse=True, return_counts=True, dtype=torch.int32)
     assert [each.numpy().tolist() for each in found] == [[1, 5], [1, 1, 0, 1], [1, 3]]
     assert found[1].dtype == torch.int32
+    columns = np.array([[2, 1, 2], [7, 8, 7], [0, 0, 0]], np.int32)
+    assert_array_equal(asc_ops.unique(torch.tensor(columns), axis=1).numpy(), columns[:, [1, 0]])
 
 
 def test_sampling_and_routing_never_wait(cann, torch):

@@ -6,6 +6,7 @@ on the simulator.
 
 from ._arrays import set_num_threads
 from ._kernel import Kernel, load_kernel
+from ._native import __version__
 from ._operators import Routing, TopK, UniqueByKey, argsort, route, sort, top_k_top_p, topk, unique, unique_by_key
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "Routing",
     "TopK",
     "UniqueByKey",
+    "__version__",
     "argsort",
     "load_kernel",
     "route",

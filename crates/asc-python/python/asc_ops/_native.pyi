@@ -1,7 +1,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final, type_check_only
 
-__all__ = ["Buffer", "Device", "Kernel", "Plan"]
+__all__ = ["Buffer", "Device", "Kernel", "Plan", "__version__"]
+__version__: str
 
 _Layout: TypeAlias = tuple[str, tuple[int, ...]]
 _View: TypeAlias = tuple[_Layout, int]

@@ -1,6 +1,7 @@
 """The built-in operators. Where Paddle has one, its arguments are those here; `name` is taken and ignored."""
 
 import functools
+import math
 import numbers
 import operator
 from collections.abc import Callable, Hashable, Sequence
@@ -72,12 +73,21 @@ def sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = Fals
 
 
 def topk(
-    x: Array, k: int, axis: int | None = None, largest: bool = True, sorted: bool = True, name: str | None = None
+    x: Array,
+    k: int | Array,
+    axis: int | None = None,
+    largest: bool = True,
+    sorted: bool = True,
+    name: str | None = None,
 ) -> TopK:
-    """The `k` largest or smallest along `axis`, by default the last. They are sorted, with ties to the lower index."""
-    if operator.index(k) < 1:
+    """The `k` largest or smallest along `axis`, by default the last. They are sorted, with ties to the lower index.
+
+    `k` may be an array of one element, which the host waits for.
+    """
+    k = operator.index(k.item() if hasattr(k, "item") else k)
+    if k < 1:
         raise ValueError(f"k must be at least 1, but is {k}")
-    indices, values = _run(Plan.topk, [x], int(k), -1 if axis is None else operator.index(axis), bool(largest))
+    indices, values = _run(Plan.topk, [x], k, -1 if axis is None else operator.index(axis), bool(largest))
     return TopK(values, indices)
 
 
@@ -92,6 +102,19 @@ def unique_by_key(keys: Array, *values: Array, trim: bool = True) -> UniqueByKey
     return UniqueByKey(kept[0][:end], tuple(array[:end] for array in kept[1:]), count)
 
 
+def _slice_ranks(place: Place, slices: Array) -> Array:
+    """A number for each of `slices` that orders them as their elements do, from the first."""
+    count, width = slices.shape[0], math.prod(slices.shape[1:])
+    ranks = slices.reshape((count, width)) if width else place.new("int64", (count, 1), 0)
+    while width > 1:
+        # Elements are ranked among all, and then joined in pairs.
+        _, _, inverse, _ = _run(Plan.unique, [ranks])
+        ranks = inverse[:, ::2] * (count * width)
+        ranks[:, : width // 2] += inverse[:, 1::2]
+        width = ranks.shape[1]
+    return ranks
+
+
 def unique(
     x: Array,
     return_index: bool = False,
@@ -104,6 +127,8 @@ def unique(
 ) -> Any:
     """The distinct values of the flattened `x`, ascending, with all NaNs as one. The host waits for their number.
 
+    With an `axis`, it gives the distinct slices along that, in the order of their elements.
+
     If any is asked for, it gives a tuple that goes on with: where each value first occurs, where each element went,
     and how often each value occurs. Those are of `dtype`, which is int32 or int64.
     """
@@ -114,21 +139,22 @@ def unique(
     x = place.dense(x)
     if axis is not None and not -x.ndim <= operator.index(axis) < x.ndim:
         raise ValueError(f"axis {axis} is out of range for a tensor of rank {x.ndim}")
-    if axis is not None and x.ndim > 1:
-        raise NotImplementedError("unique works on elements, not on slices along an axis")
-    count, values, inverse, counts = _run(Plan.unique, [x])
+    slices = x.swapaxes(0, axis) if axis is not None and x.ndim > 1 else None
+    count, values, inverse, counts = _run(Plan.unique, [x if slices is None else _slice_ranks(place, slices)])
     inverse, end = inverse.reshape(-1), int(count)
-    extras = []
-    if return_index:
+    values, extras = values[:end], []
+    if return_index or slices is not None:
         origins, grouped = _run(Plan.sort, [inverse], -1, False)
-        extras.append(unique_by_key(grouped, origins, trim=False).values[0][:end])
+        firsts = unique_by_key(grouped, origins, trim=False).values[0][:end]
+        values = values if slices is None else place.dense(slices[firsts].swapaxes(0, axis))
+        extras += [firsts] if return_index else []
     if return_inverse:
         extras.append(inverse)
     if return_counts:
         extras.append(counts[:end])
     if index_type == "int32":
         extras = [place.to_int32(extra) for extra in extras]
-    return (values[:end], *extras) if extras else values[:end]
+    return (values, *extras) if extras else values
 
 
 def top_k_top_p(logits: Array, k: int | Array | None = None, p: float | Array | None = None) -> Array:
