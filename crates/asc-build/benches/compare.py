@@ -7,12 +7,11 @@ Every ratio is to a peer that ran just before or after, since machines are noisy
 
 import argparse
 import importlib.metadata
-import json
 import os
 import tempfile
 from pathlib import Path
 
-from measure import ASC_BUILD, output_of
+from measure import best_simd, output_of
 from operators import dtypes, operators, scaling, shapes, sort
 from tools import compiler, sanitizer, verbs
 
@@ -27,8 +26,7 @@ def main() -> None:
         parser.error(f"there is no section {unknown.pop()}")
     output_of("cargo", "build", "--release", "--workspace")
     versions = [f"{name} {importlib.metadata.version(name)}" for name in ("numpy", "paddlepaddle")]
-    simd = json.loads(output_of(ASC_BUILD, "doctor", "--json"))["simd"]
-    print(*versions, simd, f"{os.cpu_count()} CPUs\n", sep=", ")
+    print(*versions, best_simd(), f"{os.cpu_count()} CPUs\n", sep=", ")
     with tempfile.TemporaryDirectory() as scratch:
         for name in names:
             print(f"## {name}\n")

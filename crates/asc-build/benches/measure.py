@@ -37,6 +37,10 @@ def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
     print(flush=True)
 
 
+def best_simd() -> str:
+    return str(json.loads(output_of(ASC_BUILD, "doctor", "--json"))["simd"])
+
+
 @functools.cache
 def bench_executable(name: str) -> str:
     messages = output_of("cargo", "bench", "--workspace", "--bench", name, "--no-run", "--message-format=json")

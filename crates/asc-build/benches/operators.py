@@ -10,7 +10,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from measure import ASC_BUILD, ROUNDS, bench_executable, command_seconds, figure, output_of, seconds, table
+from measure import ASC_BUILD, ROUNDS, bench_executable, best_simd, command_seconds, figure, output_of, seconds, table
 from peers.operators import PEERS, Array, to_paddle
 
 CALLS = 5
@@ -49,9 +49,9 @@ class Case:
         options += {"top_k_top_p": ["-p", "0.9"], "unique_by_key": [str(path)]}.get(self.operator, [])
         return [ASC_BUILD, "op", self.operator.replace("_", "-"), str(path), *options]
 
-    def calls(self, program: list[str], path: Path, threads: int) -> tuple[float, float]:
+    def calls(self, program: list[str], path: Path, threads: int, *simd: str) -> tuple[float, float]:
         """The first call of a process, which compiles, and the best of the later ones."""
-        arguments = map(str, (self.operator, path, self.option, threads, CALLS + 1))
+        arguments = map(str, (self.operator, path, self.option, threads, CALLS + 1, *simd))
         first, *later = map(float, output_of(*program, *arguments).split())
         return first, min(later)
 
@@ -89,8 +89,24 @@ def compare(scratch: Path, cases: Iterable[Case]) -> None:
     table(heading, [row(scratch, case) for case in cases])
 
 
+def row_on_avx2(path: Path, case: Case) -> list[str]:
+    np.save(path, case.data())
+    script = str(Path(__file__).with_name("peers") / "numpy_argsort.py")
+    numpy = ["env", "NPY_DISABLE_CPU_FEATURES=X86_V4 AVX512_ICL AVX512_SPR", sys.executable, script, str(path)]
+    timings = [
+        (case.calls([bench_executable("calls")], path, 1, "Avx2")[1], *map(float, output_of(*numpy).split()))
+        for _ in range(ROUNDS)
+    ]
+    ours, *theirs = np.min(timings, axis=0) * 1e3
+    return [case.name(), figure(ours), *(figure(peer / ours) for peer in theirs)]
+
+
 def sort(scratch: Path) -> None:
-    compare(scratch, (Case("argsort", "float32", shape) for shape in [(4096, 256), (64, 32768), (1, 1048576)]))
+    cases = [Case("argsort", "float32", shape) for shape in [(4096, 256), (64, 32768), (1, 1048576)]]
+    compare(scratch, cases)
+    if best_simd() == "Avx512":
+        heading = ["all held to AVX2", "Rust, ms", "× NumPy", "× unstable"]
+        table(heading, [row_on_avx2(scratch / "x.npy", case) for case in cases])
 
 
 def dtypes(scratch: Path) -> None:
@@ -103,6 +119,7 @@ def shapes(scratch: Path) -> None:
     cases = [
         *(Case("argsort", "float32", shape) for shape in rows),
         *(Case("argsort", "float32", shape, 0) for shape in [(1000, 1000), (300000, 3), (3, 300000)]),
+        *(Case("argsort", name, shape) for name in ("int64", "float64") for shape in [(1, 100000), (60000, 17)]),
         *(Case("argsort", "float32", (1, 1000003), kind=kind) for kind in ("sorted", "reversed", "few")),
     ]
     compare(scratch, cases)

@@ -8,14 +8,13 @@ use asc_runtime::{Device, Tensor, files, level_name, supported_levels};
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<_> = std::env::args().skip(1).filter(|argument| argument != "--bench").collect();
-    let [operator, path, option, threads, calls, simd] = arguments.as_slice() else {
-        println!("usage: cargo bench --bench calls -- OPERATOR FILE AXIS|K|EXPERTS THREADS CALLS SIMD");
+    let [operator, path, option, threads, calls, simd @ ..] = arguments.as_slice() else {
+        println!("usage: cargo bench --bench calls -- OPERATOR FILE AXIS|K|EXPERTS THREADS CALLS [SIMD]");
         return Ok(());
     };
     let (x, option) = (files::read(path.as_ref())?, option.parse::<i32>()?);
-    let level = supported_levels().into_iter().find(|&level| level_name(level) == simd);
-    let device =
-        Device::simulator().threads(threads.parse()?).simd_level(level.ok_or(format!("the host lacks {simd}"))?);
+    let level = supported_levels().into_iter().find(|&level| simd.iter().all(|name| name == level_name(level)));
+    let device = Device::simulator().threads(threads.parse()?).simd_level(level.ok_or("the host lacks that SIMD")?);
     let (ks, ps) = (Tensor::vector(&vec![option; x.shape()[0]]), Tensor::vector(&vec![0.9f32; x.shape()[0]]));
     for _ in 0..calls.parse()? {
         let start = Instant::now();
