@@ -37,6 +37,9 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     let asked = |kind| args.emit.contains(&kind);
     let cann = match (args.emit.is_empty() || asked(Emit::Obj) || asked(Emit::Lib)).then(Cann::find) {
         Some(Err(CannError::NotFound)) if args.emit.is_empty() => None,
+        Some(Err(missing @ CannError::NotFound)) if asked(Emit::Lib) => {
+            return Err(Failure::Fault(format!("{missing}; `--emit launcher` writes a library's sources without it")));
+        }
         found => found.transpose()?,
     };
     let mut package = Package::load(&args.package)?;

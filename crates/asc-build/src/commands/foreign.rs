@@ -62,9 +62,8 @@ fn tensor(device: &Device, name: &str, value: &str) -> Result<ForeignArg> {
     let (role, tensor) = match value.split_once(':') {
         Some(("inout", path)) => (Role::InOut, files::read(path.as_ref())?),
         Some((kind @ ("out" | "partial" | "work"), layout)) => {
-            let (dtype, shape) = files::parse_layout(layout).ok_or_else(|| {
-                Failure::Usage(format!("`{name}` must be as in `{kind}:float32[4,64]`, not `{value}`"))
-            })?;
+            let (dtype, shape) = files::parse_layout(layout)
+                .map_err(|cause| Failure::Usage(format!("`{name}` must be as in `{kind}:float32[4,64]`: {cause}")))?;
             match kind {
                 "out" => (Role::Output, device.empty(dtype, &shape)?),
                 "work" => (Role::Workspace, device.empty(dtype, &shape)?),

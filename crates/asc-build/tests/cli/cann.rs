@@ -101,6 +101,7 @@ fn without_cann_only_an_explicit_object_is_an_error() {
     }
     let folder = Folder::with_crate("uninstalled");
     folder.fails(1, "build --emit obj --out-dir out", "CANN was not found");
+    folder.fails(1, "build --emit lib --out-dir out", "`--emit launcher` writes a library's sources without it");
     folder.ok("build --out-dir out").mentions("C++ only");
     assert_eq!(folder.list("out"), ["top_scores.cpp"]);
 }

@@ -44,6 +44,9 @@ pub fn read(path: &Path) -> Result<Tensor, FileError> {
             (Some("safetensors"), _) => collections::read_safetensors(&file, selector),
             (Some("bin"), None) => Err(invalid(LAYOUT)),
             (_, None) => npy::read(BufReader::new(file), size),
+            (Some("npy"), Some(name)) => {
+                Err(invalid(format!("a `.npy` file holds one tensor, with its type and shape, so leave out `:{name}`")))
+            }
             (_, Some(layout)) => read_bare(file, size, layout),
         }
     };
@@ -60,7 +63,7 @@ fn split_selector(path: &Path) -> (&Path, Option<&str>) {
 }
 
 fn read_bare(mut file: File, size: Option<u64>, layout: &str) -> io::Result<Tensor> {
-    let (dtype, shape) = parse_layout(layout).ok_or_else(|| invalid(LAYOUT))?;
+    let (dtype, shape) = parse_layout(layout).map_err(invalid)?;
     let bytes = byte_count(dtype, &shape);
     let mismatch = |found: &str| invalid(format!("{layout} takes {bytes} bytes, but the file has {found}"));
     if let Some(size) = size.filter(|&size| bytes != size.into()) {
@@ -71,9 +74,14 @@ fn read_bare(mut file: File, size: Option<u64>, layout: &str) -> io::Result<Tens
 }
 
 /// The type and shape in `float32[4,64]`.
-pub fn parse_layout(text: &str) -> Option<(Dtype, Vec<usize>)> {
-    let (dtype, dims) = text.strip_suffix(']')?.split_once('[')?;
-    Some((parse_dtype(dtype)?, dims.split_terminator(',').map(|dim| dim.trim().parse().ok()).collect::<Option<_>>()?))
+pub fn parse_layout(text: &str) -> Result<(Dtype, Vec<usize>), String> {
+    let parts = text.strip_suffix(']').and_then(|text| text.split_once('['));
+    let (dtype, dims) = parts.ok_or_else(|| format!("`{text}` is not a type and a shape, as `float32[4,64]` is"))?;
+    let names = || Dtype::ALL.map(dtype_name).join(", ");
+    let dtype = parse_dtype(dtype).ok_or_else(|| format!("`{dtype}` is not one of the types {}", names()))?;
+    let parse_dim =
+        |dim: &str| dim.parse().map_err(|_| format!("each dimension must be a number from 0 up, but one is `{dim}`"));
+    Ok((dtype, dims.split_terminator(',').map(str::trim).map(parse_dim).collect::<Result<_, _>>()?))
 }
 
 /// `reader` has at most `available` bytes, if that is known. It is checked first, so that no claim makes us allocate.
