@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use asc_ir::{ContractError, Kernel, Launch, Scalar};
 use asc_kernel::Definition;
-use asc_sim::{Executable, HostLibrary, HostSource, Jit};
+use asc_sim::{Executable, HostLibrary, HostSource};
 use rustc_hash::FxHashMap;
 
 use crate::device::locked;
@@ -46,7 +46,10 @@ impl Program {
             return Ok(&**known);
         }
         let executable: Box<dyn Executable> = match via {
-            Via::Ir => Box::new(Jit::compile(self.kernel.clone()).map_err(Error::Jit)?),
+            #[cfg(feature = "jit")]
+            Via::Ir => Box::new(asc_sim::Jit::compile(self.kernel.clone()).map_err(Error::Jit)?),
+            #[cfg(not(feature = "jit"))]
+            Via::Ir => return Err(Error::Jit("this program was built without the feature `jit`".into())),
             Via::Cpp => {
                 let (text, symbol) = (asc_codegen::emit_cpp(&self.kernel), asc_codegen::symbol_name(&self.kernel));
                 Box::new(HostLibrary::load(&HostSource::Emitted(&text), &symbol)?)

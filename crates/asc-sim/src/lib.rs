@@ -1,15 +1,17 @@
 //! A simulated Ascend vector core, for machines without one.
 //!
-//! Two routes lead to the same core, so that each instruction's meaning is written once. [`Jit`] compiles the final IR
+//! Two routes lead to the same core, so that each instruction's meaning is written once. `Jit` compiles the final IR
 //! with Cranelift; [`HostLibrary`] compiles AscendC text with the host's C++ compiler. Either way each instruction
 //! runs at once and in program order, and the sanitizer works out from the flags what the real pipes could have
 //! reordered.
+#![cfg_attr(not(feature = "jit"), allow(dead_code, unused_imports, reason = "some steps are the JIT's alone"))]
 
 mod core;
 mod fault;
 mod host;
 mod hostile;
 mod instructions;
+#[cfg(feature = "jit")]
 mod jit;
 mod launch;
 mod memory;
@@ -21,6 +23,7 @@ mod timing;
 pub use fearless_simd::Level;
 
 pub use crate::host::{HostError, HostLibrary, HostParam, HostSource, cache_dir, host_compiler};
+#[cfg(feature = "jit")]
 pub use crate::jit::Jit;
 pub use crate::launch::{Argument, Executable, Options, Outcome, Progress, launch};
 pub use crate::simd::{level_name, supported_levels};
