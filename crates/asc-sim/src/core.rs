@@ -39,14 +39,14 @@ thread_local! {
 static POOL: Mutex<Vec<Storage>> = Mutex::new(Vec::new());
 
 impl Storage {
-    pub fn take() -> Self {
+    fn take() -> Self {
         POOL.lock()
             .ok()
             .and_then(|mut pool| pool.pop())
             .unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Some(Box::default()) })
     }
 
-    pub fn give_back(self) {
+    fn give_back(self) {
         _ = POOL.lock().map(|mut pool| pool.push(self));
     }
 }
@@ -63,9 +63,6 @@ pub struct Pause {
     pub fault: Option<Box<Fault>>,
 }
 
-/// How a core stops at a barrier. The answer says whether to go on.
-type Barriers = Yielder<(bool, Storage), (Pause, Storage)>;
-
 pub struct Core<'a> {
     pub launch: &'a Shared<'a>,
     pub block: u32,
@@ -79,7 +76,8 @@ pub struct Core<'a> {
     pub scalar_operations: u64,
     /// What the last merge left in the status register, if it suspended.
     pub merge_counts: Option<[u16; 4]>,
-    yielder: Option<&'a Barriers>,
+    /// How to stop at a barrier. The answer says whether to go on.
+    yielder: Option<&'a Yielder<bool, Pause>>,
     /// Where each buffer was last born, and when.
     births: FxHashMap<u32, (Range<u64>, u64)>,
     /// Work done so far, in units of roughly a cycle.
@@ -91,12 +89,7 @@ pub struct Core<'a> {
 
 impl<'a> Core<'a> {
     /// Runs a block from start to end.
-    pub fn run(
-        launch: &'a Shared<'a>,
-        block: u32,
-        storage: Storage,
-        yielder: Option<&'a Barriers>,
-    ) -> (Pause, Storage) {
+    pub fn run(launch: &'a Shared<'a>, block: u32, yielder: Option<&'a Yielder<bool, Pause>>) -> Pause {
         let options = launch.options;
         let hostile = options.hostile.map(|seed| Hostile::new(seed, block));
         let sanitizer = options.sanitize.then(|| Sanitizer::new(block, options.assume_auto_sync));
@@ -106,7 +99,7 @@ impl<'a> Core<'a> {
             block,
             storage: Storage::default(),
             sanitizer,
-            history: None,
+            history: Some(launch.history()),
             hostile,
             clock: launch.rates.as_ref().map(|rates| Box::new(Clock::new(rates))),
             scalar_operations: 0,
@@ -118,25 +111,31 @@ impl<'a> Core<'a> {
             printed,
             fault: None,
         };
-        core.take_turn(storage);
+        core.take_storage();
         launch.program.run(&mut core);
         if let (None, Some(sanitizer), true) = (&core.fault, &core.sanitizer, core.poll()) {
             core.fault = sanitizer.finish(launch.tensors).err();
         }
+        core.give_back_storage();
         core.pause(None)
     }
 
     /// Takes over what another core, or an earlier launch, has used.
-    fn take_turn(&mut self, mut storage: Storage) {
-        let used = &mut storage.ub.bytes()[..self.launch.program.ub_bytes().min(UB_BYTES) as usize];
+    fn take_storage(&mut self) {
+        self.storage = Storage::take();
+        let used = &mut self.storage.ub.bytes()[..self.launch.program.ub_bytes().min(UB_BYTES) as usize];
         match &mut self.hostile {
             Some(hostile) => hostile.rng.fill(used),
             // What that left must not show. Under the sanitizer it cannot.
             None if self.sanitizer.is_none() => used.fill(0),
             None => {}
         }
-        (self.storage, self.history) = (storage, Some(self.launch.history()));
         self.swap_logs();
+    }
+
+    fn give_back_storage(&mut self) {
+        self.swap_logs();
+        take(&mut self.storage).give_back();
     }
 
     fn swap_logs(&mut self) {
@@ -145,9 +144,8 @@ impl<'a> Core<'a> {
         }
     }
 
-    fn pause(&mut self, barrier: Option<SiteId>) -> (Pause, Storage) {
+    fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
         self.history = None;
-        self.swap_logs();
         let accesses = self.sanitizer.as_mut().map(Sanitizer::take_global_accesses).unwrap_or_default();
         let (printed, fault) = (take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
         let stretch = self.clock.as_mut().map(|clock| {
@@ -155,7 +153,7 @@ impl<'a> Core<'a> {
             clock.compute(site, take(&mut self.scalar_operations));
             Box::new(clock.take_stretch())
         });
-        (Pause { barrier, last_site: self.last_site, accesses, stretch, printed, fault }, take(&mut self.storage))
+        Pause { barrier, last_site: self.last_site, accesses, stretch, printed, fault }
     }
 
     /// Does one step. Says whether the program may go on; nothing unwinds out of here.
@@ -299,16 +297,33 @@ impl<'a> Core<'a> {
             .yielder
             .ok_or_else(|| fault("`SyncAll` is called, but the kernel was not launched as one that has it"))?;
         self.work += 1000;
-        let kept = self.launch.program.ub_kept_at_barriers();
-        let saved: Vec<_> = kept.iter().map(|bytes| self.storage.ub.bytes()[bytes.clone()].to_vec()).collect();
-        let (goes_on, storage) = yielder.suspend(self.pause(Some(site)));
-        self.take_turn(storage);
-        kept.iter()
-            .zip(saved)
-            .for_each(|(bytes, saved)| self.storage.ub.bytes()[bytes.clone()].copy_from_slice(&saved));
-        if let Some((sanitizer, history)) = self.sanitizer.as_mut().zip(self.history.as_ref()) {
-            sanitizer.leave_barrier(history, kept, site);
+        let wait = |core: &mut Self| yielder.suspend(core.pause(Some(site)));
+        let goes_on = match self.launch.program.ub_kept_at_barriers() {
+            Some(kept) => self.lending_storage(kept, site, wait),
+            None => wait(self),
+        };
+        let history = self.history.insert(self.launch.history());
+        if let Some(sanitizer) = &mut self.sanitizer {
+            sanitizer.leave_barrier(history);
         }
         Ok(goes_on)
+    }
+
+    /// Lets other cores have the storage while it waits. Only the `kept` bytes of the Unified Buffer come through.
+    fn lending_storage(&mut self, kept: &[Range<usize>], site: SiteId, wait: impl FnOnce(&mut Self) -> bool) -> bool {
+        let saved: Vec<_> = kept.iter().map(|bytes| self.storage.ub.bytes()[bytes.clone()].to_vec()).collect();
+        self.give_back_storage();
+        let goes_on = wait(self);
+        self.take_storage();
+        for (bytes, saved) in kept.iter().zip(saved) {
+            self.storage.ub.bytes()[bytes.clone()].copy_from_slice(&saved);
+        }
+        if let Some(sanitizer) = &mut self.sanitizer {
+            let ends = kept.iter().map(|bytes| bytes.start).chain([UB_BYTES as usize]);
+            for (start, end) in [0].into_iter().chain(kept.iter().map(|bytes| bytes.end)).zip(ends) {
+                sanitizer.undefined.mark(8 * start..8 * end, site);
+            }
+        }
+        goes_on
     }
 }

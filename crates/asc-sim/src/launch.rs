@@ -12,7 +12,7 @@ use corosensei::stack::DefaultStack;
 use corosensei::{Coroutine, CoroutineResult};
 use fearless_simd::Level;
 
-use crate::core::{Core, Pause, Storage};
+use crate::core::{Core, Pause};
 use crate::fault::{Fault, Result, fault};
 use crate::memory::GlobalTensor;
 use crate::sanitizer::History;
@@ -36,8 +36,10 @@ pub trait Executable: Send + Sync {
     /// How much of the Unified Buffer it may use.
     fn ub_bytes(&self) -> u64;
 
-    /// The bytes of that which may matter across a barrier, in order and apart. A thread's cores share the rest.
-    fn ub_kept_at_barriers(&self) -> &[Range<usize>];
+    /// The bytes of that which may matter across a barrier, in order and apart, if they are known.
+    fn ub_kept_at_barriers(&self) -> Option<&[Range<usize>]> {
+        None
+    }
 
     /// Whether its blocks meet at barriers.
     fn syncs_cores(&self) -> bool;
@@ -258,36 +260,28 @@ impl Rounds<'_> {
     }
 
     fn run_to_end(&self, blocks: impl Iterator<Item = u32>) {
-        let pending = blocks.filter(|&block| block < self.shared.first_fault.load(Ordering::Relaxed));
-        let storage = pending.fold(Storage::take(), |storage, block| {
-            let (pause, storage) = Core::run(self.shared, block, storage, None);
-            self.record(block, pause);
-            storage
-        });
-        storage.give_back();
+        for block in blocks.filter(|&block| block < self.shared.first_fault.load(Ordering::Relaxed)) {
+            self.record(block, Core::run(self.shared, block, None));
+        }
     }
 
     fn run_in_step(&self, blocks: impl Iterator<Item = u32>, meeting: &Barrier, goes_on: &AtomicBool) {
         let address = std::ptr::from_ref(self.shared).expose_provenance();
         let start = |block: u32| {
             let stack = take_stack();
-            let coroutine = Coroutine::with_stack(stack, move |yielder, (_, storage)| {
+            let coroutine = Coroutine::with_stack(stack, move |yielder, _: bool| {
                 // SAFETY: the launch outlives this function, which runs every coroutine to its end before it returns.
                 let shared = unsafe { &*std::ptr::with_exposed_provenance::<Shared<'_>>(address) };
-                Core::run(shared, block, storage, Some(yielder))
+                Core::run(shared, block, Some(yielder))
             });
             (block, coroutine)
         };
-        let (mut cores, mut storage) = (blocks.map(start).collect::<Vec<_>>(), Storage::take());
-        let mut resume = |coroutine: &mut Coroutine<_, _, _>, goes_on| {
-            let (CoroutineResult::Yield(handed) | CoroutineResult::Return(handed)) =
-                coroutine.resume((goes_on, std::mem::take(&mut storage)));
-            let pause;
-            (pause, storage) = handed;
-            pause
-        };
+        let mut cores: Vec<_> = blocks.map(start).collect();
         while goes_on.load(Ordering::Relaxed) {
-            cores.iter_mut().for_each(|(block, coroutine)| self.record(*block, resume(coroutine, true)));
+            for (block, coroutine) in &mut cores {
+                let (CoroutineResult::Yield(pause) | CoroutineResult::Return(pause)) = coroutine.resume(true);
+                self.record(*block, pause);
+            }
             if meeting.wait().is_leader() {
                 goes_on.store(self.conclude(), Ordering::Relaxed);
                 let mut progress = locked(&self.shared.options.progress);
@@ -297,11 +291,10 @@ impl Rounds<'_> {
         }
         for (_, mut coroutine) in cores {
             while !coroutine.done() {
-                resume(&mut coroutine, false);
+                coroutine.resume(false);
             }
             locked(&STACKS).push(PooledStack(coroutine.into_stack()));
         }
-        storage.give_back();
     }
 
     /// Ends a round. Says whether there is another.

@@ -71,6 +71,19 @@ __global__ __vector__ void needs_auto_sync(__gm__ float* input, __gm__ float* ou
     PipeBarrier<PIPE_ALL>();
 }
 
+// `y = [0, 1, …, 7]`. Under auto-sync the copy follows the scalar stores, and so the fill that they waited for.
+extern "C" __global__ __aicore__ void overwritten(__gm__ int32_t* output)
+{
+    GlobalTensor<int32_t> y;
+    y.SetGlobalBuffer(output);
+    LocalTensor<int32_t> a(TPosition::VECCALC, 0, 8);
+    Duplicate(a, 0, 8);
+    for (int32_t lane = 0; lane < 8; lane++) {
+        a.SetValue(lane, lane);
+    }
+    DataCopy(y, a, 8);
+}
+
 // The positions of `32 * groups` scores, from the largest score to the smallest.
 extern "C" __global__ __aicore__ void sorted(__gm__ float* input, __gm__ uint32_t* output, uint32_t groups)
 {

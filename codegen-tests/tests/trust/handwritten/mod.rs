@@ -84,6 +84,13 @@ fn auto_sync_orders_the_scalar_and_vector_units_but_not_copies() {
 }
 
 #[test]
+fn what_auto_sync_makes_the_scalar_unit_wait_for_precedes_later_copies() {
+    let (kernel, device) = (load("kernels.cpp", "overwritten"), Device::simulator().cores(1).assume_auto_sync(true));
+    let y = run(&device, &kernel, &[], (Role::Output, Dtype::I32, 8), &[]);
+    assert_eq!(y.unwrap().as_slice::<i32>(), [0, 1, 2, 3, 4, 5, 6, 7]);
+}
+
+#[test]
 fn the_sort_wrappers_sort_stably() {
     let (kernel, device) = (load("kernels.cpp", "sorted"), Device::simulator().cores(1).hostile(2));
     for groups in (1..=70).chain([128, 129, 255]) {

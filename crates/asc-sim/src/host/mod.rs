@@ -156,10 +156,6 @@ impl Executable for HostLibrary {
         asc_ir::chip::UB_BYTES
     }
 
-    fn ub_kept_at_barriers(&self) -> &[std::ops::Range<usize>] {
-        std::slice::from_ref(&(0..asc_ir::chip::UB_BYTES as usize))
-    }
-
     fn syncs_cores(&self) -> bool {
         self.syncs_cores
     }

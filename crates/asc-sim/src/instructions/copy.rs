@@ -141,9 +141,15 @@ impl Issue<'_, '_> {
             }
             tensor.read(source, &mut ub.bytes()[row + left..][..len]);
         }
-        let has_gaps = !self.undefined_global(1, tensor, 0..rows.sources(0).reach() as usize).is_empty();
+        let may_have_gaps = self.core.sanitizer.is_some()
+            && !tensor.role.is_initialised()
+            && !self
+                .core
+                .history
+                .as_ref()
+                .is_some_and(|history| history.defined.covers(rows.sources(self.number(1)).hull()));
         self.define_rows(rows.targets(first, filled));
-        for (data, source) in rows.pairs(first + left, 0).take_while(|_| has_gaps) {
+        for (data, source) in rows.pairs(first + left, 0).take_while(|_| may_have_gaps) {
             for gap in self.undefined_global(1, tensor, source..source + len) {
                 self.undefined().expect("it found the gap").mark(8 * (data + gap.start)..8 * (data + gap.end), site);
             }

@@ -123,8 +123,8 @@ impl Issue<'_, '_> {
             .core
             .merge_counts
             .ok_or_else(|| fault("`get_mrg_sort_result` must follow a merge with exhausted suspension"))?;
-        if let Some(sanitizer) =
-            self.core.sanitizer.as_ref().filter(|sanitizer| !sanitizer.pipes.follows(sanitizer.counts_written))
+        if let Some(sanitizer) = &mut self.core.sanitizer
+            && !sanitizer.pipes.wait_automatically(sanitizer.counts_written)
         {
             let race = crate::sanitizer::Race { bytes: 0..0, earlier: sanitizer.counts_written, earlier_writes: true };
             return Err(self.race(&race, false, "a merge's counts"));

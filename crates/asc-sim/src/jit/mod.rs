@@ -123,8 +123,8 @@ impl Executable for Jit {
         self.ub_bytes
     }
 
-    fn ub_kept_at_barriers(&self) -> &[Range<usize>] {
-        &self.ub_kept_at_barriers
+    fn ub_kept_at_barriers(&self) -> Option<&[Range<usize>]> {
+        Some(&self.ub_kept_at_barriers)
     }
 
     fn syncs_cores(&self) -> bool {

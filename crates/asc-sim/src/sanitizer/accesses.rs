@@ -21,6 +21,7 @@ fn summary(bytes: &Range<u64>) -> u64 {
     (u64::MAX >> (63 - (last - first).min(63))).rotate_left(first as u32)
 }
 
+#[derive(Clone, Copy)]
 struct Access {
     rows: Strided,
     summary: u64,
@@ -84,7 +85,6 @@ impl Log {
             (pending, self.looks) = (pending | access.summary, self.looks + 1);
             if access.rows.start < hull.end
                 && hull.start < access.rows.hull().end
-                && access.stamp != pipes.current()
                 && let Some(bytes) = rows.stretches().find_map(|bytes| access.rows.first_shared(&bytes))
             {
                 return Some((bytes, access.stamp));
@@ -95,18 +95,23 @@ impl Log {
         if settled & summary == 0 {
             return None;
         }
-        self.settled.find(hull, |stamp| !pipes.follows(stamp))?;
-        rows.stretches().find_map(|bytes| self.settled.find(bytes, |stamp| !pipes.follows(stamp)))
+        self.settled.find(hull, |stamp| !pipes.is_finished(stamp))?;
+        rows.stretches().find_map(|bytes| self.settled.find(bytes, |stamp| !pipes.is_finished(stamp)))
     }
 }
 
-/// The logs of writes and of reads, by pipe.
 #[derive(Default)]
-pub struct Accesses([[Log; 4]; 2]);
+pub struct Accesses {
+    /// Of writes and of reads, by pipe.
+    logs: [[Log; 4]; 2],
+    /// Those of the last instruction, and whether each writes. They wait here, since none can race with another.
+    unlogged: Vec<(Access, bool)>,
+}
 
 impl Accesses {
     pub fn clear(&mut self) {
-        for log in self.0.as_flattened_mut() {
+        self.unlogged.clear();
+        for log in self.logs.as_flattened_mut() {
             log.recent.clear();
             *log = Log { recent: std::mem::take(&mut log.recent), ..Log::default() };
         }
@@ -114,20 +119,31 @@ impl Accesses {
 
     /// Records an access by the present instruction, unless it races with an earlier one.
     #[inline(always)]
-    pub fn access(&mut self, rows: Strided, writes: bool, pipes: &Pipes) -> Result<(), Race> {
-        let summary = summary(&rows.hull());
-        for (logs, earlier_writes) in self.0.iter_mut().zip([true, false]).take(1 + usize::from(writes)) {
+    pub fn access(&mut self, rows: Strided, writes: bool, pipes: &mut Pipes) -> Result<(), Race> {
+        let (summary, stamp) = (summary(&rows.hull()), pipes.current());
+        if self.unlogged.last().is_some_and(|(last, _)| last.stamp != stamp || pipes.is_finished(stamp)) {
+            self.log_last_instruction(pipes);
+        }
+        for (logs, earlier_writes) in self.logs.iter_mut().zip([true, false]).take(1 + usize::from(writes)) {
             for (pipe, log) in logs.iter_mut().enumerate() {
-                if (log.pending[pipes.observer()] & summary != 0) & !pipes.has_finished(pipe, log.newest)
+                while (log.pending[pipes.observer()] & summary != 0) & !pipes.has_finished(pipe, log.newest)
                     && let Some((bytes, earlier)) = log.find_unordered(rows, summary, pipes)
                 {
-                    return Err(Race { bytes, earlier, earlier_writes });
+                    if !pipes.wait_automatically(earlier) {
+                        return Err(Race { bytes, earlier, earlier_writes });
+                    }
                 }
             }
         }
-        let stamp = pipes.current();
-        self.0[usize::from(!writes)][stamp.pipe_index()].add(Access { rows, summary, stamp }, pipes);
+        self.unlogged.push((Access { rows, summary, stamp }, writes));
         Ok(())
+    }
+
+    fn log_last_instruction(&mut self, pipes: &Pipes) {
+        for &(access, writes) in &self.unlogged {
+            self.logs[usize::from(!writes)][access.stamp.pipe_index()].add(access, pipes);
+        }
+        self.unlogged.clear();
     }
 }
 
@@ -158,11 +174,12 @@ mod tests {
                     let (count, pitch, writes) =
                         (1 + rng.u64(..3) * rng.u64(..2), len + rng.u64(1..5), rng.u8(..write_odds) == 0);
                     let cells = || (0..count * len).map(|cell| (start + cell / len * pitch + cell % len) as usize);
-                    let races = |cell: usize| {
-                        touched[cell].iter().any(|&(stamp, wrote)| (writes || wrote) && !pipes.follows(stamp))
-                    };
                     let rows = Strided { start: start * unit, len: len * unit, pitch: pitch * unit, count };
-                    let race = accesses.access(rows, writes, &pipes).err();
+                    let race = accesses.access(rows, writes, &mut pipes).err();
+                    let is_unordered = |stamp| !pipes.is_finished(stamp) && stamp != pipes.current();
+                    let races = |cell: usize| {
+                        touched[cell].iter().any(|&(stamp, wrote)| (writes || wrote) && is_unordered(stamp))
+                    };
                     assert_eq!(race.is_some(), cells().any(races), "{rows:?}");
                     outcomes[usize::from(race.is_some())] += 1;
                     if let Some(Race { bytes, earlier, earlier_writes }) = race {
@@ -173,8 +190,23 @@ mod tests {
                     }
                 }
             }
-            settled += accesses.0.as_flattened().iter().filter(|log| log.settled_summary != 0).count();
+            settled += accesses.logs.as_flattened().iter().filter(|log| log.settled_summary != 0).count();
         }
         assert!(outcomes.iter().all(|&count| count > 10_000) && settled > 100, "{outcomes:?} {settled}");
+    }
+
+    #[test]
+    fn an_instruction_in_place_does_not_hide_an_earlier_read() {
+        for between in 0..600 {
+            let (mut accesses, mut pipes) = (Accesses::default(), Pipes::new(false));
+            let mut issue = |block: u64, kinds: &[bool]| {
+                pipes.issue(Pipe::Vector, Pipe::Vector, 0);
+                kinds
+                    .iter()
+                    .all(|&writes| accesses.access((32 * block..32 * block + 32).into(), writes, &mut pipes).is_ok())
+            };
+            assert!(issue(0, &[false]) && (1..=between).all(|block| issue(block, &[false, true])));
+            assert!(!issue(0, &[false, true]), "{between}");
+        }
     }
 }

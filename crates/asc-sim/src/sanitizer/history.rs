@@ -70,6 +70,11 @@ impl ByteSet {
         self.0.splice(touching, [merged]);
     }
 
+    pub fn covers(&self, bytes: Range<u64>) -> bool {
+        let range = self.0.get(self.0.partition_point(|range| range.end < bytes.end));
+        range.is_some_and(|range| range.start <= bytes.start)
+    }
+
     /// The parts of `bytes` that are not in the set.
     pub fn gaps(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
         let (mut gaps, mut start) = (Vec::new(), bytes.start);

@@ -22,7 +22,7 @@ pub use self::pipes::{Race, Stamp};
 pub use self::strided::Strided;
 pub use self::undefined::{Gap, Undefined};
 use crate::fault::{Result, SiteId};
-use crate::memory::{GlobalTensor, TENSOR_SHIFT, UB_WORDS};
+use crate::memory::{GlobalTensor, TENSOR_SHIFT};
 
 /// What a core has done to each memory since its last barrier.
 #[derive(Default)]
@@ -71,7 +71,7 @@ impl Sanitizer {
     /// Notes an access to the Unified Buffer by the instruction that is being issued.
     #[inline(always)]
     pub fn access_local(&mut self, rows: Strided, writes: bool) -> std::result::Result<(), Race> {
-        self.logs.local.access(rows, writes, &self.pipes)
+        self.logs.local.access(rows, writes, &mut self.pipes)
     }
 
     /// Notes an access to a writable tensor.
@@ -82,7 +82,7 @@ impl Sanitizer {
             let (bytes, site) = (rows.start..rows.start + rows.len, self.pipes.current().site());
             self.log.push(GlobalAccess { bytes, repeats: (rows.count - 1, rows.pitch), kind, block: self.block, site });
         }
-        self.logs.global.access(rows, kind != GlobalKind::Read, &self.pipes)
+        self.logs.global.access(rows, kind != GlobalKind::Read, &mut self.pipes)
     }
 
     #[inline]
@@ -116,7 +116,7 @@ impl Sanitizer {
     pub fn flush_data_cache(&mut self, address: Option<u64>) {
         for line in self.cache.flush(address) {
             // Each store was checked when it was made, so this only renews their stamps.
-            self.logs.global.access(line.into(), true, &self.pipes).ok();
+            self.logs.global.access(line.into(), true, &mut self.pipes).ok();
         }
     }
 
@@ -130,13 +130,7 @@ impl Sanitizer {
         self.cache.check_flushed(tensors, "a barrier, so other cores may not see it")
     }
 
-    /// Only the `kept` bytes of the Unified Buffer have come through.
-    pub fn leave_barrier(&mut self, history: &History, kept: &[Range<usize>], site: SiteId) {
-        let mut start = 0;
-        for bytes in kept.iter().chain([&(8 * UB_WORDS..8 * UB_WORDS)]) {
-            self.undefined.mark(8 * start..8 * bytes.start, site);
-            start = bytes.end;
-        }
+    pub fn leave_barrier(&mut self, history: &History) {
         self.cache.note_other_cores(self.block, history);
     }
 

@@ -82,11 +82,9 @@ impl Pipes {
 
     fn add_implicit_order(&mut self, first_pipe: Pipe, pipe: Pipe) {
         self.visible[Pipe::Scalar as usize] = u64::MAX;
-        // The vendor's compiler orders vector instructions among themselves, and the scalar unit against every pipe.
-        match first_pipe {
-            Pipe::Scalar if self.assumes_auto_sync => self.visible = [u64::MAX; 4],
-            Pipe::Vector => self.visible[Pipe::Vector as usize] = u64::MAX,
-            _ => {}
+        // The vendor's compiler orders vector instructions among themselves.
+        if first_pipe == Pipe::Vector {
+            self.visible[Pipe::Vector as usize] = u64::MAX;
         }
         if first_pipe != pipe {
             // A software routine hands over from the scalar unit with a flag of its own.
@@ -118,10 +116,15 @@ impl Pipes {
         earlier.clock() <= self.visible[pipe]
     }
 
-    /// Whether the present instruction is certain to come after `earlier`, or is `earlier`.
-    #[inline]
-    pub fn follows(&self, earlier: Stamp) -> bool {
-        self.is_finished(earlier) || earlier == self.current
+    /// Has the present instruction wait for `earlier`, if the vendor's compiler would. Says whether it then has finished.
+    pub fn wait_automatically(&mut self, earlier: Stamp) -> bool {
+        if self.assumes_auto_sync && self.observer == Pipe::Scalar {
+            let mut clock = [0; 4];
+            clock[earlier.pipe_index()] = earlier.clock();
+            self.receive(Pipe::Scalar, clock);
+            merge(&mut self.visible, clock);
+        }
+        self.is_finished(earlier)
     }
 
     /// Whether the present instruction, and every later one, is certain to come after `earlier`.
