@@ -46,9 +46,10 @@ impl Staging {
                 File::options().write(true).open(path)?
             } else {
                 let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-                let nearest = path.ancestors().skip(1).find(|folder| folder.exists()).unwrap_or(&path);
+                let nearest =
+                    path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(&path);
                 if !nearest.is_dir() {
-                    return Err(io::Error::other(format!("{} is a file, not a folder", nearest.display())));
+                    return Err(io::Error::other(format!("{} is not a folder", nearest.display())));
                 }
                 let staged = Staged { scratch: Scratch::new_in(nearest)?, path };
                 let file = File::create_new(staged.partial())?;

@@ -118,9 +118,11 @@ fn bare_elements_take_their_layout_from_the_command_line() {
     folder.fails(1, "op argsort x.bin", "need a type and a shape");
     folder.fails(1, "op argsort x.bin:int16[1]", "takes 2 bytes, but the file has 4");
     folder.fails(1, "op argsort x.bin:int16[2,-1]", "must be a number from 0 up, but one is `-1`");
-    folder.fails(1, "op argsort x.bin:short[2]", "`short` is not one of the types bool, uint8");
-    folder.fails(1, "op argsort x.bin:int16", "`int16` is not a type and a shape");
-    folder.fails(1, "op argsort x.bin:int16[2] -o x.bin", "x.bin is a file, not a folder");
+    folder.fails(1, "op argsort x.bin:short[2]", "`short[2]` must start with one of the types bool, uint8");
+    folder.fails(1, "op argsort x.bin:int16[2", "`int16[2` is not a type and a shape");
+    folder.fails(1, "op argsort x.bin:scores", "only `.npz` and `.safetensors` files name their tensors");
+    folder.fails(1, "op argsort x.bin:", "need a type and a shape");
+    folder.fails(1, "op argsort x.bin:int16[2] -o x.bin", "x.bin is not a folder");
     folder.write("x.npy", []);
     folder.fails(1, "op argsort x.npy:scores", "holds one tensor, with its type and shape, so leave out `:scores`");
 }

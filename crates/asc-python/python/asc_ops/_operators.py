@@ -84,7 +84,10 @@ def topk(
 
     `k` may be an array of one element, which the host waits for.
     """
-    k = operator.index(k.item() if hasattr(k, "item") else k)
+    if hasattr(k, "item") and hasattr(k, "shape") and math.prod(k.shape) == 1 and not np.ma.is_masked(k):
+        k = k.item()
+    if not isinstance(k, int):
+        raise TypeError(f"k must be an integer, or an array of one integer, not {k!r}")
     if k < 1:
         raise ValueError(f"k must be at least 1, but is {k}")
     indices, values = _run(Plan.topk, [x], k, -1 if axis is None else operator.index(axis), bool(largest))
@@ -127,7 +130,8 @@ def unique(
 ) -> Any:
     """The distinct values of the flattened `x`, ascending, with all NaNs as one. The host waits for their number.
 
-    With an `axis`, it gives the distinct slices along that, in the order of their elements.
+    With an `axis`, it gives the distinct slices along that. As in Paddle, they are ordered by their elements once that
+    axis is swapped with the first.
 
     If any is asked for, it gives a tuple that goes on with: where each value first occurs, where each element went,
     and how often each value occurs. Those are of `dtype`, which is int32 or int64.
@@ -137,7 +141,7 @@ def unique(
         raise TypeError(f"dtype must be int32 or int64, not {dtype}")
     place = place_of([x])
     x = place.dense(x)
-    if axis is not None and not -x.ndim <= operator.index(axis) < x.ndim:
+    if axis is not None and not -max(x.ndim, 1) <= operator.index(axis) < max(x.ndim, 1):
         raise ValueError(f"axis {axis} is out of range for a tensor of rank {x.ndim}")
     slices = x.swapaxes(0, axis) if axis is not None and x.ndim > 1 else None
     count, values, inverse, counts = _run(Plan.unique, [x if slices is None else _slice_ranks(place, slices)])

@@ -27,7 +27,7 @@ fn choose<'a>(mut names: Vec<&'a str>, wanted: Option<&'a str>) -> io::Result<&'
 }
 
 pub fn read_npz(file: File, wanted: Option<&str>) -> io::Result<Tensor> {
-    let damaged = |error| invalid(format!("this .npz file is truncated or damaged: {error}"));
+    let damaged = |error| invalid(format!("this .npz file is truncated, damaged or of another format: {error}"));
     let mut archive = ZipArchive::new(BufReader::new(file)).map_err(damaged)?;
     let name = choose(archive.file_names().filter_map(|member| member.strip_suffix(".npy")).collect(), wanted)?;
     let name = format!("{name}.npy");
@@ -43,7 +43,8 @@ pub fn read_safetensors(file: &File, wanted: Option<&str>) -> io::Result<Tensor>
     // SAFETY: the map is only read, and only within this call; like every reader of the format, we take it that
     // nothing rewrites the file meanwhile. A checkpoint is too large to read whole for one tensor.
     let map = unsafe { memmap2::Mmap::map(file) }?;
-    let damaged = |error| invalid(format!("this .safetensors file is truncated or damaged: {error}"));
+    let damaged =
+        |error| invalid(format!("this .safetensors file is truncated, damaged or of another format: {error}"));
     let tensors = SafeTensors::deserialize(&map).map_err(damaged)?;
     let view = tensors.tensor(choose(tensors.names(), wanted)?).map_err(damaged)?;
     // The format spells the types as Rust does, in capitals.

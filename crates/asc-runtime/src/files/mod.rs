@@ -39,13 +39,16 @@ pub fn read(path: &Path) -> Result<Tensor, FileError> {
         let extension = path.extension().map(|extension| extension.to_string_lossy().to_lowercase());
         // A pipe does not know its size.
         let size = Some(file.metadata()?).filter(Metadata::is_file).map(|metadata| metadata.len());
-        match (extension.as_deref(), selector) {
+        match (extension.as_deref(), selector.filter(|selector| !selector.is_empty())) {
             (Some("npz"), _) => collections::read_npz(file, selector),
             (Some("safetensors"), _) => collections::read_safetensors(&file, selector),
             (Some("bin"), None) => Err(invalid(LAYOUT)),
             (_, None) => npy::read(BufReader::new(file), size),
             (Some("npy"), Some(name)) => {
                 Err(invalid(format!("a `.npy` file holds one tensor, with its type and shape, so leave out `:{name}`")))
+            }
+            (_, Some(name)) if !name.contains('[') => {
+                Err(invalid(format!("only `.npz` and `.safetensors` files name their tensors; {LAYOUT}")))
             }
             (_, Some(layout)) => read_bare(file, size, layout),
         }
@@ -78,7 +81,7 @@ pub fn parse_layout(text: &str) -> Result<(Dtype, Vec<usize>), String> {
     let parts = text.strip_suffix(']').and_then(|text| text.split_once('['));
     let (dtype, dims) = parts.ok_or_else(|| format!("`{text}` is not a type and a shape, as `float32[4,64]` is"))?;
     let names = || Dtype::ALL.map(dtype_name).join(", ");
-    let dtype = parse_dtype(dtype).ok_or_else(|| format!("`{dtype}` is not one of the types {}", names()))?;
+    let dtype = parse_dtype(dtype).ok_or_else(|| format!("`{text}` must start with one of the types {}", names()))?;
     let parse_dim =
         |dim: &str| dim.parse().map_err(|_| format!("each dimension must be a number from 0 up, but one is `{dim}`"));
     Ok((dtype, dims.split_terminator(',').map(str::trim).map(parse_dim).collect::<Result<_, _>>()?))

@@ -31,7 +31,7 @@ fn header_bytes(reader: &mut impl Read) -> io::Result<Vec<u8>> {
         [b'P', b'K', 3, 4, ..] => return Err(invalid(ARCHIVE)),
         _ if !bytes.is_empty() && b"\x93NUMPY".starts_with(&bytes) => 12,
         [] => return Err(invalid("the file is empty")),
-        _ => return Err(invalid("this is not an .npy file; write one with `numpy.save`")),
+        _ => return Err(invalid(format!("this is not an .npy file, as `numpy.save` writes; {}", super::LAYOUT))),
     };
     if len > MAX_HEADER_BYTES {
         return Err(invalid("its header claims an impossible length"));
