@@ -21,7 +21,6 @@ fn summary(bytes: &Range<u64>) -> u64 {
     (u64::MAX >> (63 - (last - first).min(63))).rotate_left(first as u32)
 }
 
-#[derive(Clone, Copy)]
 struct Access {
     rows: Strided,
     summary: u64,
@@ -37,6 +36,8 @@ struct Log {
     /// How many accesses have been looked at since the last were settled.
     looks: usize,
     settled: Segments,
+    /// Those that count as settled, but are not yet in the segments.
+    settling: Vec<Access>,
     settled_summary: u64,
     newest_settled: Stamp,
 }
@@ -65,17 +66,36 @@ impl Log {
     fn shorten(&mut self, most: usize, pipes: &Pipes) {
         let forgotten = self.recent.partition_point(|access| pipes.all_follow(access.stamp));
         if forgotten > 0 {
-            (self.settled, self.settled_summary, self.newest_settled) = Default::default();
+            (self.settled, self.settling, self.settled_summary, self.newest_settled) = Default::default();
         }
         for access in self.recent.drain(..forgotten.max(self.recent.len().saturating_sub(most))).skip(forgotten) {
-            access.rows.stretches().for_each(|bytes| self.settled.record(bytes, access.stamp));
             (self.settled_summary, self.newest_settled) = (self.settled_summary | access.summary, access.stamp);
+            self.settling.push(access);
         }
         self.looks = 0;
+        self.finish_settling(pipes);
+    }
+
+    /// The present instruction's own accesses must wait, or they would hide earlier ones from the rest of it.
+    #[cold]
+    fn finish_settling(&mut self, pipes: &Pipes) {
+        let earlier = self.settling.partition_point(|access| !pipes.is_running(access.stamp));
+        for access in self.settling.drain(..earlier) {
+            access.rows.stretches().for_each(|bytes| self.settled.record(bytes, access.stamp));
+        }
+    }
+
+    #[inline(never)]
+    fn find_race(&mut self, rows: Strided, summary: u64, pipes: &mut Pipes) -> Option<(Range<u64>, Stamp)> {
+        loop {
+            let (bytes, earlier) = self.find_unordered(rows, summary, pipes)?;
+            if !pipes.wait_automatically(earlier) {
+                return Some((bytes, earlier));
+            }
+        }
     }
 
     /// Some part of `rows` with an access that the present instruction is not ordered after.
-    #[inline(never)]
     fn find_unordered(&mut self, rows: Strided, summary: u64, pipes: &Pipes) -> Option<(Range<u64>, Stamp)> {
         if self.looks > LOOKS_TO_SETTLE * (self.recent.len() + LOOKS_TO_SETTLE) && self.recent.len() > LOOKS_TO_SETTLE {
             self.shorten(0, pipes);
@@ -85,6 +105,7 @@ impl Log {
             (pending, self.looks) = (pending | access.summary, self.looks + 1);
             if access.rows.start < hull.end
                 && hull.start < access.rows.hull().end
+                && !pipes.is_running(access.stamp)
                 && let Some(bytes) = rows.stretches().find_map(|bytes| access.rows.first_shared(&bytes))
             {
                 return Some((bytes, access.stamp));
@@ -95,23 +116,19 @@ impl Log {
         if settled & summary == 0 {
             return None;
         }
+        self.finish_settling(pipes);
         self.settled.find(hull, |stamp| !pipes.is_finished(stamp))?;
         rows.stretches().find_map(|bytes| self.settled.find(bytes, |stamp| !pipes.is_finished(stamp)))
     }
 }
 
+/// The logs of writes and of reads, by pipe.
 #[derive(Default)]
-pub struct Accesses {
-    /// Of writes and of reads, by pipe.
-    logs: [[Log; 4]; 2],
-    /// Those of the last instruction, and whether each writes. They wait here, since none can race with another.
-    unlogged: Vec<(Access, bool)>,
-}
+pub struct Accesses([[Log; 4]; 2]);
 
 impl Accesses {
     pub fn clear(&mut self) {
-        self.unlogged.clear();
-        for log in self.logs.as_flattened_mut() {
+        for log in self.0.as_flattened_mut() {
             log.recent.clear();
             *log = Log { recent: std::mem::take(&mut log.recent), ..Log::default() };
         }
@@ -121,29 +138,17 @@ impl Accesses {
     #[inline(always)]
     pub fn access(&mut self, rows: Strided, writes: bool, pipes: &mut Pipes) -> Result<(), Race> {
         let (summary, stamp) = (summary(&rows.hull()), pipes.current());
-        if self.unlogged.last().is_some_and(|(last, _)| last.stamp != stamp || pipes.is_finished(stamp)) {
-            self.log_last_instruction(pipes);
-        }
-        for (logs, earlier_writes) in self.logs.iter_mut().zip([true, false]).take(1 + usize::from(writes)) {
+        for (logs, earlier_writes) in self.0.iter_mut().zip([true, false]).take(1 + usize::from(writes)) {
             for (pipe, log) in logs.iter_mut().enumerate() {
-                while (log.pending[pipes.observer()] & summary != 0) & !pipes.has_finished(pipe, log.newest)
-                    && let Some((bytes, earlier)) = log.find_unordered(rows, summary, pipes)
+                if (log.pending[pipes.observer()] & summary != 0) & !pipes.has_finished(pipe, log.newest)
+                    && let Some((bytes, earlier)) = log.find_race(rows, summary, pipes)
                 {
-                    if !pipes.wait_automatically(earlier) {
-                        return Err(Race { bytes, earlier, earlier_writes });
-                    }
+                    return Err(Race { bytes, earlier, earlier_writes });
                 }
             }
         }
-        self.unlogged.push((Access { rows, summary, stamp }, writes));
+        self.0[usize::from(!writes)][stamp.pipe_index()].add(Access { rows, summary, stamp }, pipes);
         Ok(())
-    }
-
-    fn log_last_instruction(&mut self, pipes: &Pipes) {
-        for &(access, writes) in &self.unlogged {
-            self.logs[usize::from(!writes)][access.stamp.pipe_index()].add(access, pipes);
-        }
-        self.unlogged.clear();
     }
 }
 
@@ -190,7 +195,7 @@ mod tests {
                     }
                 }
             }
-            settled += accesses.logs.as_flattened().iter().filter(|log| log.settled_summary != 0).count();
+            settled += accesses.0.as_flattened().iter().filter(|log| log.settled_summary != 0).count();
         }
         assert!(outcomes.iter().all(|&count| count > 10_000) && settled > 100, "{outcomes:?} {settled}");
     }

@@ -116,6 +116,12 @@ impl Pipes {
         earlier.clock() <= self.visible[pipe]
     }
 
+    /// Whether it is of the present instruction. A scalar one shares its stamp with earlier ones, which have finished.
+    #[inline]
+    pub fn is_running(&self, stamp: Stamp) -> bool {
+        stamp == self.current && !self.is_finished(stamp)
+    }
+
     /// Has the present instruction wait for `earlier`, if the vendor's compiler would. Says whether it then has finished.
     pub fn wait_automatically(&mut self, earlier: Stamp) -> bool {
         if self.assumes_auto_sync && self.observer == Pipe::Scalar {
