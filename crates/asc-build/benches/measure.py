@@ -28,7 +28,7 @@ def command_seconds(*command: str, cwd: Path = ROOT) -> float:
 
 def figure(value: float) -> str:
     """With two or three digits that count."""
-    return f"{value:.0f}" if value >= 10 else f"{value:#.2g}"
+    return f"{value:.0f}" if value >= 9.95 else f"{value:#.2g}"
 
 
 def table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

@@ -144,22 +144,67 @@ impl Undefined {
         }
     }
 
-    /// Consecutive elements of `size` bytes at `dst` are each made from the bytes that `sources` gives in turn.
+    /// Consecutive elements of `size` bytes at `dst` are each made from the aligned element that `sources` gives in turn.
     /// For instructions that move elements about, once it is known that some source has a gap.
     pub fn carry_each(&mut self, dst: usize, size: usize, sources: impl Iterator<Item = Range<usize>>) {
-        let gaps: Vec<_> = sources.map(|source| self.first_in_bytes(source.start, source.len())).collect();
-        let mut start = 8 * dst;
-        for run in gaps.chunk_by(|a, b| a.is_some() == b.is_some()) {
-            let end = start + 8 * size * run.len();
-            self.replace(start..end, run[0].map(|gap| gap.origin));
-            start = end;
+        let touched = self.touched_bytes();
+        let is_undefined =
+            |source: &Range<usize>| touched[source.start / 64] >> (source.start % 64) & ((1 << source.len()) - 1) != 0;
+        // The first gap of each run of elements that are alike, and where the run ends.
+        let (mut runs, mut end) = (Vec::<(Option<Gap>, usize)>::new(), 8 * dst);
+        for source in sources {
+            end += 8 * size;
+            match runs.last_mut() {
+                Some(run) if run.0.is_some() == is_undefined(&source) => run.1 = end,
+                _ => runs.push((self.first_in_bytes(source.start, source.len()), end)),
+            }
         }
+        runs.into_iter().fold(8 * dst, |start, (gap, end)| {
+            self.replace(start..end, gap.map(|gap| gap.origin));
+            end
+        });
+    }
+
+    /// A bit for each byte that a gap touches.
+    fn touched_bytes(&self) -> Vec<u64> {
+        let mut words = vec![0; UB_WORDS / 8];
+        for Range { start, end } in self.0.iter().map(|gap| gap.bytes()) {
+            let (first, last) = (start as usize / 64, (end as usize - 1) / 64);
+            let (head, tail) = (u64::MAX << (start % 64), u64::MAX >> (63 - (end - 1) % 64));
+            if first == last {
+                words[first] |= head & tail;
+            } else {
+                words[first + 1..last].fill(u64::MAX);
+                (words[first], words[last]) = (words[first] | head, words[last] | tail);
+            }
+        }
+        words
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_moved_element_is_undefined_if_any_bit_of_its_source_is() {
+        let mut rng = fastrand::Rng::with_seed(3);
+        for size in [2, 4].repeat(100) {
+            let mut undefined = Undefined::everything();
+            undefined.define(0..8000);
+            for start in [(); 6].map(|()| rng.usize(..8000)) {
+                let longest = 2 << rng.u32(..11);
+                undefined.mark(start..start + rng.usize(1..longest), 1);
+            }
+            let sources = [(); 200].map(|()| rng.usize(..1000 / size) * size);
+            let expected = sources.map(|source| undefined.first_in_bytes(source, size).is_some());
+            undefined.carry_each(4096, size, sources.into_iter().map(|source| source..source + size));
+            assert_eq!(
+                std::array::from_fn(|lane| undefined.first_in_bytes(4096 + lane * size, size).is_some()),
+                expected
+            );
+        }
+    }
 
     #[test]
     fn rows_are_replaced_as_they_would_be_bit_by_bit() {
