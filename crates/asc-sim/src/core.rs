@@ -16,7 +16,7 @@ use crate::hostile::Hostile;
 use crate::instructions;
 use crate::launch::Shared;
 use crate::memory::UnifiedBuffer;
-use crate::sanitizer::{History, Logs, Sanitizer, Strided};
+use crate::sanitizer::{ByteSet, History, Logs, Sanitizer, Strided};
 use crate::step::{Action, Arg, Step};
 use crate::timing::{Clock, Stretch};
 
@@ -28,7 +28,7 @@ const MAX_PRINTED: usize = 1 << 20;
 #[derive(Default)]
 pub struct Storage {
     pub ub: UnifiedBuffer,
-    logs: Option<Box<Logs>>,
+    pub logs: Box<Logs>,
 }
 
 thread_local! {
@@ -43,7 +43,7 @@ impl Storage {
         POOL.lock()
             .ok()
             .and_then(|mut pool| pool.pop())
-            .unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Some(Box::default()) })
+            .unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Box::default() })
     }
 
     fn give_back(self) {
@@ -116,7 +116,7 @@ impl<'a> Core<'a> {
         if let (None, Some(sanitizer), true) = (&core.fault, &core.sanitizer, core.poll()) {
             core.fault = sanitizer.finish(launch.tensors).err();
         }
-        core.give_back_storage();
+        take(&mut core.storage).give_back();
         core.pause(None)
     }
 
@@ -130,18 +130,7 @@ impl<'a> Core<'a> {
             None if self.sanitizer.is_none() => used.fill(0),
             None => {}
         }
-        self.swap_logs();
-    }
-
-    fn give_back_storage(&mut self) {
-        self.swap_logs();
-        take(&mut self.storage).give_back();
-    }
-
-    fn swap_logs(&mut self) {
-        if let Some((sanitizer, logs)) = self.sanitizer.as_mut().zip(self.storage.logs.as_mut()) {
-            sanitizer.swap_logs(logs);
-        }
+        self.storage.logs.clear();
     }
 
     fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
@@ -310,19 +299,19 @@ impl<'a> Core<'a> {
     }
 
     /// Lets other cores have the storage while it waits. Only the `kept` bytes of the Unified Buffer come through.
-    fn lending_storage(&mut self, kept: &[Range<usize>], site: SiteId, wait: impl FnOnce(&mut Self) -> bool) -> bool {
-        let saved: Vec<_> = kept.iter().map(|bytes| self.storage.ub.bytes()[bytes.clone()].to_vec()).collect();
-        self.give_back_storage();
+    fn lending_storage(&mut self, kept: &ByteSet, site: SiteId, wait: impl FnOnce(&mut Self) -> bool) -> bool {
+        let save = |bytes: &Range<u64>| self.storage.ub.bytes()[bytes.start as usize..bytes.end as usize].to_vec();
+        let saved: Vec<_> = kept.ranges().iter().map(save).collect();
+        take(&mut self.storage).give_back();
         let goes_on = wait(self);
         self.take_storage();
-        for (bytes, saved) in kept.iter().zip(saved) {
-            self.storage.ub.bytes()[bytes.clone()].copy_from_slice(&saved);
+        for (bytes, saved) in kept.ranges().iter().zip(saved) {
+            self.storage.ub.slice(bytes.start as usize, saved.len()).copy_from_slice(&saved);
         }
         if let Some(sanitizer) = &mut self.sanitizer {
-            let ends = kept.iter().map(|bytes| bytes.start).chain([UB_BYTES as usize]);
-            for (start, end) in [0].into_iter().chain(kept.iter().map(|bytes| bytes.end)).zip(ends) {
-                sanitizer.undefined.mark(8 * start..8 * end, site);
-            }
+            kept.gaps(0..UB_BYTES)
+                .into_iter()
+                .for_each(|lost| sanitizer.undefined.replace_rows(lost.into(), Some(site)));
         }
         goes_on
     }

@@ -3,7 +3,6 @@
 //! Blocks that meet at barriers are coroutines, since there are far more of them than threads. Results, output and the
 //! fault that is reported do not depend on the number of threads.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Barrier, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
@@ -15,7 +14,7 @@ use fearless_simd::Level;
 use crate::core::{Core, Pause};
 use crate::fault::{Fault, Result, fault};
 use crate::memory::GlobalTensor;
-use crate::sanitizer::History;
+use crate::sanitizer::{ByteSet, History};
 use crate::timing::{Modelling, Profile, Rates, Timeline};
 
 /// A kernel that the simulator can run.
@@ -36,8 +35,9 @@ pub trait Executable: Send + Sync {
     /// How much of the Unified Buffer it may use.
     fn ub_bytes(&self) -> u64;
 
-    /// The bytes of that which may matter across a barrier, in order and apart, if they are known.
-    fn ub_kept_at_barriers(&self) -> Option<&[Range<usize>]> {
+    /// The bytes of that which may matter across a barrier, if they are known.
+    #[doc(hidden)]
+    fn ub_kept_at_barriers(&self) -> Option<&ByteSet> {
         None
     }
 

@@ -47,6 +47,11 @@ impl UnifiedBuffer {
     }
 }
 
+/// A word that is full of the `size`-byte element with these bits.
+pub fn repeated(bits: u64, size: usize) -> u64 {
+    bits.wrapping_mul(u64::MAX / (u64::MAX >> (64 - 8 * size)))
+}
+
 /// A global address is the tensor's position among the arguments, shifted by this, plus a byte offset.
 pub const TENSOR_SHIFT: u32 = 48;
 

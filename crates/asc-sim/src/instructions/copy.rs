@@ -6,6 +6,7 @@ use asc_ir::{Opcode, Pipe, Role, Scalar};
 
 use super::{BLOCK, Issue, REPEAT, row};
 use crate::fault::{Result, fault};
+use crate::memory::repeated;
 use crate::sanitizer::{GlobalKind, Strided};
 use crate::simd::lanewise::{nan_max, nan_min};
 
@@ -126,28 +127,23 @@ impl Issue<'_, '_> {
         let (&Rows { len, left, filled, padding, .. }, site, size) = (rows, self.site, self.dtype().size());
         let (tensor, offset) = self.touch_global(1, rows.sources(0), GlobalKind::Read)?;
         let first = self.touch(0, rows.targets(0, filled), true)?;
-        let (ub, ones) = (self.ub(), u64::MAX / (u64::MAX >> (64 - 8 * size)));
+        let (ub, padding_word) = (self.ub(), padding.map(|element| repeated(element, size)));
         for (row, source) in rows.pairs(first, offset) {
             if len < filled {
                 // Where no element is given, the first pads.
-                let first = || {
+                let word = padding_word.unwrap_or_else(|| {
                     tensor.read(source, &mut ub.bytes()[row..][..size.min(len)]);
-                    ub.get(row, size)
-                };
-                let word = padding.unwrap_or_else(first).wrapping_mul(ones);
+                    repeated(ub.get(row, size), size)
+                });
                 let (head, tail) = (left.div_ceil(8), (left + len) / 8);
                 ub.slice(row, head).fill(word);
                 ub.slice(row + 8 * tail, filled / 8 - tail).fill(word);
             }
             tensor.read(source, &mut ub.bytes()[row + left..][..len]);
         }
+        let hull = rows.sources(self.number(1)).hull();
         let may_have_gaps = self.core.sanitizer.is_some()
-            && !tensor.role.is_initialised()
-            && !self
-                .core
-                .history
-                .as_ref()
-                .is_some_and(|history| history.defined.covers(rows.sources(self.number(1)).hull()));
+            && self.core.history.as_ref().is_some_and(|history| !history.defined.covers(hull));
         self.define_rows(rows.targets(first, filled));
         for (data, source) in rows.pairs(first + left, 0).take_while(|_| may_have_gaps) {
             for gap in self.undefined_global(1, tensor, source..source + len) {

@@ -53,7 +53,9 @@ impl Issue<'_, '_> {
         };
         if let Some(sanitizer) = self.core.sanitizer.as_mut().filter(|_| count > 0) {
             let scratch = asc_ir::chip::UB_BYTES - 8 * 1024;
-            if let Err(race) = sanitizer.access_local((scratch..scratch + 32 * size as u64).into(), true) {
+            if let Err(race) =
+                sanitizer.access_local(&mut self.core.storage.logs, (scratch..scratch + 32 * size as u64).into(), true)
+            {
                 return Err(self.race(&race, true, "the vendor's scratch area"));
             }
             self.core.spoil(scratch as usize..scratch as usize + 32 * size, self.site);

@@ -160,7 +160,7 @@ impl<'launch> Issue<'_, 'launch> {
         let rows = Strided { start: start + rows.start, ..rows };
         self.core.work += rows.count * rows.len / 64;
         if let Some(sanitizer) = &mut self.core.sanitizer
-            && let Err(race) = sanitizer.access_local(rows, writes)
+            && let Err(race) = sanitizer.access_local(&mut self.core.storage.logs, rows, writes)
         {
             return Err(self.local_race(&race, writes));
         }
@@ -237,7 +237,7 @@ impl<'launch> Issue<'_, 'launch> {
             if self.instruction.spec.pipe != asc_ir::Pipe::Scalar {
                 sanitizer.cache.bypass(rows, (kind != GlobalKind::Read).then_some(self.site), tensors)?;
             }
-            if let Err(race) = sanitizer.access_global(rows, kind) {
+            if let Err(race) = sanitizer.access_global(&mut self.core.storage.logs, rows, kind) {
                 return Err(self.race(&race, kind != GlobalKind::Read, &describe_global(tensors, race.bytes.clone())));
             }
         }

@@ -2,6 +2,7 @@
 
 use super::{BLOCK, Issue};
 use crate::fault::{Result, fault};
+use crate::memory::repeated;
 use crate::simd::gather;
 
 impl Issue<'_, '_> {
@@ -61,7 +62,7 @@ impl Issue<'_, '_> {
                 undefined.carry((8 * dst, 8 * BLOCK), &[(8 * from, 8 * size)], 1)
             }
             let value = self.ub().get(from, size);
-            self.ub().slice::<u64>(dst, BLOCK / 8).fill(value * (u64::MAX / (u64::MAX >> (64 - 8 * size))));
+            self.ub().slice::<u64>(dst, BLOCK / 8).fill(repeated(value, size));
         }
         Ok(())
     }

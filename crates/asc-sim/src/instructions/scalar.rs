@@ -63,7 +63,7 @@ impl Issue<'_, '_> {
     pub(super) fn flush_data_cache(&mut self) -> Result {
         let line = self.args.get(1).filter(|single| single.value != 0).map(|_| self.args[0].value);
         if let Some(sanitizer) = &mut self.core.sanitizer {
-            sanitizer.flush_data_cache(line);
+            sanitizer.flush_data_cache(&mut self.core.storage.logs, line);
         }
         Ok(())
     }

@@ -3,8 +3,6 @@
 mod lower;
 mod scalar;
 
-use std::ops::Range;
-
 use asc_ir::{Buffer, Frame, Kernel, Site};
 use cranelift_codegen::ir::{AbiParam, types};
 use cranelift_entity::EntityRef;
@@ -30,7 +28,7 @@ pub struct Jit {
     kernel: Kernel,
     syncs_cores: bool,
     ub_bytes: u64,
-    ub_kept_at_barriers: Vec<Range<usize>>,
+    ub_kept_at_barriers: ByteSet,
     entry: Entry,
     /// The code holds their addresses.
     #[expect(clippy::vec_box, reason = "the addresses must not change as the list grows")]
@@ -80,13 +78,13 @@ impl Jit {
     }
 }
 
-fn ub_kept_at_barriers(kernel: &Kernel) -> Vec<Range<usize>> {
+fn ub_kept_at_barriers(kernel: &Kernel) -> ByteSet {
     let mut kept = ByteSet::default();
     for buffer in kernel.buffers.values().filter(|buffer| buffer.spans_barrier) {
         let start = u64::from(buffer.offset.expect("it was placed"));
         kept.insert(start..start + buffer.bytes());
     }
-    kept.ranges().iter().map(|bytes| bytes.start as usize..bytes.end as usize).collect()
+    kept
 }
 
 impl Drop for Jit {
@@ -123,7 +121,7 @@ impl Executable for Jit {
         self.ub_bytes
     }
 
-    fn ub_kept_at_barriers(&self) -> Option<&[Range<usize>]> {
+    fn ub_kept_at_barriers(&self) -> Option<&ByteSet> {
         Some(&self.ub_kept_at_barriers)
     }
 

@@ -24,11 +24,18 @@ pub use self::undefined::{Gap, Undefined};
 use crate::fault::{Result, SiteId};
 use crate::memory::{GlobalTensor, TENSOR_SHIFT};
 
-/// What a core has done to each memory since its last barrier.
+/// What a core has done to each memory. Nothing in it matters after a barrier, so it is part of the storage that is lent.
 #[derive(Default)]
 pub struct Logs {
     local: Accesses,
     global: Accesses,
+}
+
+impl Logs {
+    pub fn clear(&mut self) {
+        self.local.clear();
+        self.global.clear();
+    }
 }
 
 /// What is known about one core.
@@ -37,7 +44,6 @@ pub struct Sanitizer {
     pub pipes: Pipes,
     pub undefined: Undefined,
     pub cache: DataCache,
-    logs: Box<Logs>,
     /// The last merge that wrote the counts.
     pub counts_written: Stamp,
     /// The global accesses since the last barrier.
@@ -48,41 +54,33 @@ pub struct Sanitizer {
 
 impl Sanitizer {
     pub fn new(block: u32, assumes_auto_sync: bool) -> Self {
-        let (cache, logs, counts_written, log, defined) = Default::default();
+        let (cache, counts_written, log, defined) = Default::default();
         Self {
             block,
             pipes: Pipes::new(assumes_auto_sync),
             undefined: Undefined::everything(),
             cache,
-            logs,
             counts_written,
             log,
             defined,
         }
     }
 
-    /// Goes on with empty logs, in the memory of these. No earlier access may be able to race with a later one.
-    pub fn swap_logs(&mut self, logs: &mut Box<Logs>) {
-        std::mem::swap(&mut self.logs, logs);
-        self.logs.local.clear();
-        self.logs.global.clear();
-    }
-
     /// Notes an access to the Unified Buffer by the instruction that is being issued.
     #[inline(always)]
-    pub fn access_local(&mut self, rows: Strided, writes: bool) -> std::result::Result<(), Race> {
-        self.logs.local.access(rows, writes, &mut self.pipes)
+    pub fn access_local(&mut self, logs: &mut Logs, rows: Strided, writes: bool) -> std::result::Result<(), Race> {
+        logs.local.access(rows, writes, &mut self.pipes)
     }
 
     /// Notes an access to a writable tensor.
-    pub fn access_global(&mut self, rows: Strided, kind: GlobalKind) -> std::result::Result<(), Race> {
+    pub fn access_global(&mut self, logs: &mut Logs, rows: Strided, kind: GlobalKind) -> std::result::Result<(), Race> {
         if rows.count == 1 {
             self.log(rows.hull(), kind);
         } else {
             let (bytes, site) = (rows.start..rows.start + rows.len, self.pipes.current().site());
             self.log.push(GlobalAccess { bytes, repeats: (rows.count - 1, rows.pitch), kind, block: self.block, site });
         }
-        self.logs.global.access(rows, kind != GlobalKind::Read, &mut self.pipes)
+        logs.global.access(rows, kind != GlobalKind::Read, &mut self.pipes)
     }
 
     #[inline]
@@ -113,10 +111,10 @@ impl Sanitizer {
     }
 
     /// Writing a line back is a write by the scalar unit, which a later copy must be ordered after.
-    pub fn flush_data_cache(&mut self, address: Option<u64>) {
+    pub fn flush_data_cache(&mut self, logs: &mut Logs, address: Option<u64>) {
         for line in self.cache.flush(address) {
             // Each store was checked when it was made, so this only renews their stamps.
-            self.logs.global.access(line.into(), true, &mut self.pipes).ok();
+            logs.global.access(line.into(), true, &mut self.pipes).ok();
         }
     }
 

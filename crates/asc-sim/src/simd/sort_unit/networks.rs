@@ -12,7 +12,7 @@ const STEP_VECTORS: usize = 4;
 pub const MARGIN: usize = 8 * STEP_VECTORS;
 
 /// Descending keys.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct Run {
     pub start: usize,
     pub len: usize,
