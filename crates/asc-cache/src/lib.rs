@@ -1,7 +1,8 @@
 //! The cache of what C++ compilers have built, which any number of processes may share.
 //!
-//! A path in it holds a [`digest`] of all that the file depends on. So a file never changes once it is there, and it
-//! appears whole or not at all.
+//! A path in it holds a [`digest`] of all that the file depends on. So a file need never change once it is there, and it
+//! appears whole or not at all. One that has been damaged since, by a full disk or a copy that was cut short, is made
+//! again: loading such a library would end the process.
 
 mod scratch;
 
@@ -38,22 +39,45 @@ pub fn digest(parts: &[&[u8]]) -> String {
     hash[..12].iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
-/// Writes a file, unless it is there.
+/// Writes a file, unless it is there and intact.
 pub fn publish(path: &Path, contents: &str) -> Result<(), CacheError> {
+    if std::fs::read(path).is_ok_and(|found| found == contents.as_bytes()) {
+        return Ok(());
+    }
     put_in_place(path, |partial| std::fs::write(partial, contents).map_err(failed(path)))
 }
 
-/// Has a compiler make a file, unless it is there. Gives what the compiler said, now or then.
+/// Has a compiler make a file, unless it is there and intact. Gives what the compiler said, now or then.
 ///
 /// `build` writes to the path that it is given. Others who want the same file meanwhile wait, and do not build it again.
 pub fn build_once<E: From<CacheError>>(
     path: &Path,
     build: impl FnOnce(&Path) -> Result<String, E>,
 ) -> Result<String, E> {
-    let log = path.with_extension("log");
-    let _turn = (!path.exists()).then(|| wait_for_turn(path));
-    put_in_place(path, |partial| Ok::<_, E>(publish(&log, &build(partial)?)?))?;
-    Ok(std::fs::read_to_string(log).unwrap_or_default())
+    if let Some(said) = said_of_intact(path) {
+        return Ok(said);
+    }
+    let _turn = wait_for_turn(path);
+    if let Some(said) = said_of_intact(path) {
+        return Ok(said);
+    }
+    put_in_place(path, |partial| {
+        let said = build(partial)?;
+        let built = std::fs::read(partial).map_err(failed(path))?;
+        publish(&receipt_of(path), &format!("{}\n{said}", digest(&[&built, said.as_bytes()])))?;
+        Ok(said)
+    })
+}
+
+/// A receipt has the digest of a built file and of what the compiler said, and then those words.
+fn receipt_of(path: &Path) -> PathBuf {
+    path.with_added_extension("receipt")
+}
+
+fn said_of_intact(path: &Path) -> Option<String> {
+    let receipt = std::fs::read_to_string(receipt_of(path)).ok()?;
+    let (expected, said) = receipt.split_once('\n')?;
+    (digest(&[&std::fs::read(path).ok()?, said.as_bytes()]) == expected).then(|| said.to_owned())
 }
 
 /// The lock ends with its process, so a killed build blocks nobody. It only saves work: where the file system has no
@@ -64,18 +88,14 @@ fn wait_for_turn(path: &Path) -> std::io::Result<File> {
     lock.lock().map(|()| lock)
 }
 
-fn put_in_place<E: From<CacheError>>(path: &Path, write: impl FnOnce(&Path) -> Result<(), E>) -> Result<(), E> {
-    if path.exists() {
-        return Ok(());
-    }
+fn put_in_place<T, E: From<CacheError>>(path: &Path, write: impl FnOnce(&Path) -> Result<T, E>) -> Result<T, E> {
     let folder = folder_of(path);
     let scratch = std::fs::create_dir_all(folder).and_then(|()| Scratch::new_in(folder)).map_err(failed(path))?;
     // It has its final name from the start, since compilers go by the extension.
     let partial = scratch.path().join(path.file_name().unwrap_or_default());
-    write(&partial)?;
-    // Without the sync, a power cut could leave an empty file under a name that is trusted for good.
-    let stored = File::open(&partial).and_then(|file| file.sync_all());
-    Ok(stored.and_then(|()| std::fs::rename(&partial, path)).map_err(failed(path))?)
+    let written = write(&partial)?;
+    std::fs::rename(&partial, path).map_err(failed(path))?;
+    Ok(written)
 }
 
 fn folder_of(path: &Path) -> &Path {
@@ -105,5 +125,29 @@ mod tests {
         assert_eq!(build("whole", true).unwrap(), "built whole");
         assert_eq!(build("again", true).unwrap(), "built whole");
         assert_eq!(std::fs::read_to_string(&path).unwrap(), "whole");
+    }
+
+    #[test]
+    fn a_damaged_file_is_made_again() {
+        let dir = tempfile::tempdir().unwrap();
+        let (library, header) = (dir.path().join("libk.so"), dir.path().join("k.h"));
+        let make = || {
+            publish(&header, "header").unwrap();
+            let build =
+                |partial: &Path| std::fs::write(partial, "library").map(|()| "said".into()).map_err(failed(partial));
+            let said = build_once(&library, build).unwrap();
+            let [library, header] = [&library, &header].map(|path| std::fs::read_to_string(path).unwrap());
+            assert_eq!([library, header, said], ["library", "header", "said"]);
+        };
+        make();
+        for path in [&library, &header, &receipt_of(&library)] {
+            let whole = std::fs::read(path).unwrap();
+            for damaged in [&whole[..whole.len() - 1], &[], &vec![0; whole.len()]] {
+                std::fs::write(path, damaged).unwrap();
+                make();
+            }
+            std::fs::remove_file(path).unwrap();
+            make();
+        }
     }
 }
