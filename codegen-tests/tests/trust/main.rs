@@ -1,6 +1,7 @@
 //! Whether the passes, the sanitizer and the timing model can be trusted: against each other, and on known cases.
 
 mod handwritten;
+mod host;
 mod mistakes;
 mod mutation;
 mod random;

@@ -25,7 +25,7 @@ use asc_runtime::{Dtype, Tensor, dtype_name};
 
 pub use crate::plan::Plan;
 pub use crate::route::{Routing, route};
-pub use crate::sample::top_k_top_p;
+pub use crate::sample::{probability, top_k_top_p};
 pub use crate::sort::{Order, Sorted, argsort, sort, topk, topk_by_row};
 pub use crate::unique::{Unique, UniqueByKey, unique, unique_by_key, unique_by_key_in_place};
 
@@ -58,6 +58,9 @@ pub enum Error {
         /// How many there are.
         len: usize,
     },
+    /// Top-p is given a number that is no probability.
+    #[error("p must be from 0 to 1, but is {0}")]
+    P(f64),
     /// The tensor is beyond [`MAX_AXIS`].
     #[error("{0} elements along or after an axis are more than the limit of {MAX_AXIS}")]
     TooLong(usize),

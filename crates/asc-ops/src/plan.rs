@@ -39,8 +39,9 @@ pub(crate) enum Given<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub(crate) fn new(device: &'a Device) -> Self {
-        Self { device, slots: Vec::new(), inputs: 0, launches: Vec::new(), results: Vec::new() }
+    pub(crate) fn new(device: &'a Device) -> Result<Self, Error> {
+        device.usable_cores()?;
+        Ok(Self { device, slots: Vec::new(), inputs: 0, launches: Vec::new(), results: Vec::new() })
     }
 
     /// Declares the next input. All come before the first launch.

@@ -29,7 +29,7 @@ pub fn route(device: &Device, ids: &Tensor, experts: Range<i32>) -> Result<Routi
 impl<'a> Plan<'a> {
     /// The plan of [`route`]. Its results are the order, the inverse and the counts.
     pub fn route(device: &'a Device, dtype: Dtype, shape: &[usize], experts: Range<i32>) -> Result<Self, Error> {
-        let (len, mut plan) = (check_length(shape)?, Self::new(device));
+        let (len, mut plan) = (check_length(shape)?, Self::new(device)?);
         let cores = tiling::routing_cores(device, len, experts.len());
         let is_few = cores == 1 && len <= ROUTED_TILE;
         let kernel = match (dtype, is_few) {

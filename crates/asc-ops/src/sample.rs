@@ -8,6 +8,11 @@ use crate::{Error, Plan, check_length, check_per_row, kernels, tiling};
 /// Rows that must be sorted whole go together up to about this many logits, which bounds the workspace.
 const SORTED_LOGITS: usize = 1 << 22;
 
+/// One p for every row of [`top_k_top_p`]. Unlike the elements of a tensor, it is seen by the host, and so checked.
+pub fn probability(p: f64) -> Result<f32, Error> {
+    if (0.0..=1.0).contains(&p) { Ok(p as f32) } else { Err(Error::P(p)) }
+}
+
 /// The logits, with minus infinity for those that top-k and then top-p drop from each row of the last axis.
 ///
 /// `ks` is `int32` or `int64` and `ps` is `float32`, each with an element for each row, which the host never reads.
@@ -52,7 +57,7 @@ impl<'a> Plan<'a> {
             )));
         }
         let (&cols, batch) = shape.split_last().unwrap_or((&1, &[]));
-        let mut plan = Self::new(device);
+        let mut plan = Self::new(device)?;
         let logits = plan.input(dtype, shape);
         let ks = k_dtype.map(|dtype| plan.input(dtype, batch));
         let ps = has_ps.then(|| plan.input(Dtype::F32, batch));

@@ -121,7 +121,7 @@ impl<'a> Plan<'a> {
         let mut result_shape = shape.to_vec();
         result_shape.get_mut(position).into_iter().for_each(|dim| *dim = k);
 
-        let mut plan = Self::new(device);
+        let mut plan = Self::new(device)?;
         let x = plan.input(dtype, shape);
         let row_ks = has_row_ks.then(|| plan.input(Dtype::I64, &dims[..position]));
         let dtypes = &[Dtype::I64, dtype][..1 + usize::from(request.wants_values)];

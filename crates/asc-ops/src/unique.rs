@@ -98,7 +98,7 @@ impl<'a> Plan<'a> {
                 arrays[other].1
             )));
         }
-        let mut plan = Self::new(device);
+        let mut plan = Self::new(device)?;
         let inputs: Vec<_> = arrays.iter().map(|&(dtype, shape)| plan.input(dtype, shape)).collect();
         let marks = plan.mark_runs(inputs[0], key_dtype, len, false)?;
         for (position, (input, &(dtype, _))) in inputs.into_iter().zip(arrays).enumerate() {
@@ -119,7 +119,7 @@ impl<'a> Plan<'a> {
 
     /// The plan of [`unique`]. Its results are the count, the values, the inverse and the counts.
     pub fn unique(device: &'a Device, dtype: Dtype, shape: &[usize]) -> Result<Self, Error> {
-        let (len, mut plan) = (check_length(shape)?, Self::new(device));
+        let (len, mut plan) = (check_length(shape)?, Self::new(device)?);
         let x = plan.input(dtype, shape);
         let sort = |plan: &mut Self, x, dtype| match len {
             0 => Ok([plan.slot(Dtype::I64, &[0]), plan.slot(dtype, &[0])]),

@@ -2,11 +2,11 @@
 
 use asc_ir::{Launch, Operand, Scalar};
 
-use crate::{Device, Error, Program};
+use crate::{Device, Error, Program, numbers};
 
 /// A tensor's dimensions for a parameter of this rank. One of rank 1 takes any tensor as its elements in order.
 pub fn dims_for_rank(shape: &[usize], rank: usize) -> Vec<usize> {
-    if rank == 1 { vec![shape.iter().product()] } else { shape.to_vec() }
+    if rank == 1 { vec![shape.iter().fold(1, |len, &dim| dim.saturating_mul(len))] } else { shape.to_vec() }
 }
 
 impl Program {
@@ -18,7 +18,7 @@ impl Program {
         let dims = given.flat_map(|(param, shape)| param.shape.iter().zip(dims_for_rank(shape, param.shape.len())));
         let scalars = kernel.scalar_params().map(|param| {
             let (_, len) = dims.clone().find(|(dim, _)| **dim == Operand::Value(param.value))?;
-            Some(Scalar::from_int(param.dtype, len as i128))
+            numbers::from_int(param.dtype, len as i128)
         });
         scalars.collect()
     }

@@ -3,9 +3,10 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
+use asc_ir::chip::MAX_BLOCKS;
 use asc_ir::{Bounds, Chip, Dtype, Launch, Param, Role, Scalar};
 use asc_kernel::Kernel;
-use asc_sim::{Argument, Executable, Level, Modelling, Profile, Progress};
+use asc_sim::{Argument, Executable, Interruption, Level, Modelling, Profile, Progress};
 
 use crate::npu::Card;
 use crate::storage::Storage;
@@ -73,9 +74,10 @@ impl Device {
         Self { chip: self.card().map_or(chip, |card| card.chip), ..self }
     }
 
-    /// Gives launches this many blocks, rather than one for each of the chip's cores.
+    /// Gives launches this many blocks, rather than one for each of the chip's cores. They are refused unless that is
+    /// from 1 to 65535.
     pub fn cores(self, cores: u32) -> Self {
-        Self { cores: Some(cores.max(1)), ..self }
+        Self { cores: Some(cores), ..self }
     }
 
     /// Chooses the route.
@@ -83,7 +85,7 @@ impl Device {
         Self { via, ..self }
     }
 
-    /// Uses at most this many host threads.
+    /// Uses at most this many host threads. Launches are refused if that is 0.
     pub fn threads(mut self, threads: usize) -> Self {
         self.options.threads = threads;
         self
@@ -116,6 +118,13 @@ impl Device {
     /// Stops a core as running away after roughly this many cycles.
     pub fn fuel(mut self, cycles: u64) -> Self {
         self.options.fuel = cycles;
+        self
+    }
+
+    /// Calls `check` every few milliseconds of a simulated launch, on the thread that makes it. An error from it ends
+    /// the launch with [`Error::Interrupted`], and leaves its outputs partly written.
+    pub fn interruptible(mut self, check: impl Fn() -> Result<(), Interruption> + Send + Sync + 'static) -> Self {
+        self.options.checkpoint = Some(Arc::new(check));
         self
     }
 
@@ -152,6 +161,20 @@ impl Device {
     /// How many blocks a launch has by default.
     pub fn core_count(&self) -> usize {
         self.cores.unwrap_or(self.chip.cores) as usize
+    }
+
+    /// [`Self::core_count`], unless it or the number of threads is one that no launch can have.
+    pub fn usable_cores(&self) -> Result<u32, Error> {
+        let cores = self.cores.unwrap_or(self.chip.cores);
+        if let Some(count) =
+            [cores, self.chip.cores].into_iter().find(|&count| !(1..=MAX_BLOCKS).contains(&count.into()))
+        {
+            return Err(Error::Argument(format!("the number of cores must be from 1 to {MAX_BLOCKS}, but is {count}")));
+        }
+        if self.options.threads == 0 {
+            return Err(Error::Argument("the number of threads must be at least 1, but is 0".into()));
+        }
+        Ok(cores)
     }
 
     /// What it has done so far.
@@ -201,6 +224,7 @@ impl Device {
 
     /// Compiles a kernel, unless this process already has.
     pub fn load(&self, definition: &'static asc_kernel::Definition) -> Result<Arc<Program>, Error> {
+        self.options.checkpoint.as_ref().map_or(Ok(()), |check| check()).map_err(Error::Interrupted)?;
         self.compiling(|| Program::of(definition))
     }
 
@@ -213,7 +237,7 @@ impl Device {
 
     /// What a launch with these scalar arguments would come to here, or why it is refused.
     pub fn plan(&self, program: &Program, scalars: &[Scalar]) -> Result<Launch, Error> {
-        program.plan(scalars, self.core_count() as u32, self.chip.cores)
+        program.plan(scalars, self.usable_cores()?, self.chip.cores)
     }
 
     /// The chip that it is.
@@ -287,7 +311,7 @@ impl Device {
             Some(printed) => locked(printed).push_str(&outcome.printed),
             None => eprint!("{}", outcome.printed),
         }
-        outcome.fault.map_or(Ok(()), |fault| Err(Error::Fault(fault.into())))
+        outcome.stop.map_or(Ok(()), |stop| Err(stop.into()))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use asc_ir::Diagnostics;
+use asc_sim::{Interruption, Stop};
 
 /// Why a kernel did not run to its end.
 #[derive(thiserror::Error)]
@@ -19,6 +20,9 @@ pub enum Error {
     /// An argument is not what the kernel takes.
     #[error("{0}")]
     Argument(String),
+    /// The check of [`crate::Device::interruptible`] ended the call.
+    #[error(transparent)]
+    Interrupted(Interruption),
     /// The host has too little memory.
     #[error("cannot allocate {0} bytes")]
     OutOfMemory(u128),
@@ -50,6 +54,16 @@ impl Error {
         match self {
             Self::Compile(diagnostics) | Self::Refused(diagnostics) | Self::Fault(diagnostics) => Some(diagnostics),
             _ => None,
+        }
+    }
+}
+
+impl From<Stop> for Error {
+    fn from(stop: Stop) -> Self {
+        match stop {
+            Stop::Fault(fault) => Self::Fault((*fault).into()),
+            Stop::Interrupted(reason) => Self::Interrupted(reason),
+            Stop::OutOfMemory(bytes) => Self::OutOfMemory(bytes as u128),
         }
     }
 }

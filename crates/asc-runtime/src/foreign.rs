@@ -31,14 +31,22 @@ impl ForeignKernel {
 }
 
 impl Device {
-    /// Compiles the function `kernel` of a C++ file.
-    pub fn load_cpp(&self, file: &Path, kernel: &str) -> Result<ForeignKernel, Error> {
-        Ok(ForeignKernel(self.compiling(|| HostLibrary::load(&HostSource::File(file), kernel))?))
+    /// Compiles the function `kernel` of a C++ file, and loads it into this process.
+    ///
+    /// # Safety
+    /// The file's global constructors and destructors run, and must have no undefined behaviour.
+    pub unsafe fn load_cpp(&self, file: &Path, kernel: &str) -> Result<ForeignKernel, Error> {
+        // SAFETY: the caller vouches for the loading, and the caller of `run_cpp` for each launch.
+        Ok(ForeignKernel(self.compiling(|| unsafe { HostLibrary::load(&HostSource::File(file), kernel) })?))
     }
 
     /// Runs a hand-written kernel on [`Self::core_count`] blocks.
-    pub fn run_cpp(&self, kernel: &ForeignKernel, args: &mut [ForeignArg]) -> Result<(), Error> {
-        let blocks = self.core_count() as u32;
+    ///
+    /// # Safety
+    /// Only its AscendC calls are checked. The rest is host code, which must have no undefined behaviour with these
+    /// arguments: no bad pointer or index, no write to an input, and no race between blocks on raw memory.
+    pub unsafe fn run_cpp(&self, kernel: &ForeignKernel, args: &mut [ForeignArg]) -> Result<(), Error> {
+        let blocks = self.usable_cores()?;
         if self.is_npu() {
             return Err(Error::Argument("a hand-written kernel runs only on the simulator".into()));
         }
@@ -62,6 +70,11 @@ impl Device {
                 if dtype == asc_ir::Dtype::U8
                     || (dtype.size(), dtype.is_float()) == (tensor.dtype().size(), tensor.dtype().is_float()) =>
             {
+                if tensor.is_on_card() || *role == Role::Scalar {
+                    return Err(Error::Argument(format!(
+                        "`{name}` must be in the host's memory, with a tensor's role"
+                    )));
+                }
                 Ok(match *role {
                     Role::Input => Argument::Input(name, tensor.dtype(), tensor.bytes()),
                     role => Argument::Writable(name, tensor.dtype(), role, tensor.bytes_mut()),

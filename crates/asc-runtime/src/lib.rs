@@ -26,6 +26,7 @@ pub mod files;
 mod foreign;
 mod host_memory;
 mod npu;
+pub mod numbers;
 mod program;
 mod sample;
 mod storage;
@@ -37,8 +38,8 @@ mod manual {}
 
 pub use asc_ir::{Bounds, Chip, Dtype, Pipe, Role, Scalar};
 pub use asc_sim::{
-    BufferUse, Cause, HostParam, Level, Line, Place, Profile, Progress, Span, Wait, cache_dir, host_compiler,
-    level_name, supported_levels,
+    BufferUse, Cause, HostParam, Interruption, Level, Line, Place, Profile, Progress, Span, Wait, cache_dir,
+    host_compiler, level_name, supported_levels,
 };
 
 pub use crate::arguments::{Arg, Arguments, CardSpan, Pass};

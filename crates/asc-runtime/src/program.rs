@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, OnceLock};
 
-use asc_ir::{ContractError, Kernel, Launch, Scalar};
+use asc_ir::{ContractError, Diagnostic, Kernel, Launch, Scalar};
 use asc_kernel::Definition;
 use asc_sim::{Executable, HostLibrary, HostSource};
 use rustc_hash::FxHashMap;
@@ -14,14 +14,26 @@ use crate::{Error, Via};
 /// A kernel that has been through the passes. Machine code for each route is made when it is first launched.
 pub struct Program {
     kernel: Kernel,
+    /// Why it cannot be run, if it did not come from the passes.
+    flaw: Option<Box<Diagnostic>>,
     routes: [OnceLock<Box<dyn Executable>>; 2],
     launcher: OnceLock<Enqueue>,
 }
 
 impl Program {
-    /// Wraps a kernel that `asc_codegen::compile` has returned.
+    /// Wraps a kernel that `asc_codegen::compile` has returned. Any launch of one that is malformed is refused.
     pub fn new(compiled: Kernel) -> Self {
-        Self { kernel: compiled, routes: Default::default(), launcher: OnceLock::new() }
+        Self { flaw: asc_sim::check_runnable(&compiled).err(), ..Self::trusting(compiled) }
+    }
+
+    fn trusting(compiled: Kernel) -> Self {
+        let (routes, launcher) = Default::default();
+        Self { kernel: compiled, flaw: None, routes, launcher }
+    }
+
+    /// Refuses it if it is malformed, as every launch does.
+    pub fn check(&self) -> Result<(), Error> {
+        self.flaw.as_deref().map_or(Ok(()), |flaw| Err(Error::Compile(flaw.clone().into())))
     }
 
     /// Compiles a kernel, once for the whole process.
@@ -31,7 +43,7 @@ impl Program {
         if let Some(known) = cache().get_or_insert_default().get(&key) {
             return Ok(known.clone());
         }
-        let program = Arc::new(Self::new(asc_codegen::compile(definition.build()).map_err(Error::Compile)?));
+        let program = Arc::new(Self::trusting(asc_codegen::compile(definition.build()).map_err(Error::Compile)?));
         Ok(cache().get_or_insert_default().entry(key).or_insert(program).clone())
     }
 
@@ -45,16 +57,21 @@ impl Program {
         if let Some(known) = route.get() {
             return Ok(&**known);
         }
-        let executable: Box<dyn Executable> = match via {
-            #[cfg(feature = "jit")]
-            Via::Ir => Box::new(asc_sim::Jit::compile(self.kernel.clone()).map_err(Error::Jit)?),
-            #[cfg(not(feature = "jit"))]
-            Via::Ir => return Err(Error::Jit("this program was built without the feature `jit`".into())),
-            Via::Cpp => {
-                let (text, symbol) = (asc_codegen::emit_cpp(&self.kernel), asc_codegen::symbol_name(&self.kernel));
-                Box::new(HostLibrary::load(&HostSource::Emitted(&text), &symbol)?)
-            }
-        };
+        let executable: Box<dyn Executable> =
+            match via {
+                #[cfg(feature = "jit")]
+                Via::Ir => Box::new(asc_sim::Jit::compile(self.kernel.clone()).map_err(|error| {
+                    error.downcast::<asc_sim::Stop>().map_or_else(Error::Jit, |stop| (*stop).into())
+                })?),
+                #[cfg(not(feature = "jit"))]
+                Via::Ir => return Err(Error::Jit("this program was built without the feature `jit`".into())),
+                Via::Cpp => {
+                    let (text, symbol) = (asc_codegen::emit_cpp(&self.kernel), asc_codegen::symbol_name(&self.kernel));
+                    // SAFETY: the IR is well formed and each launch meets its contract. The text reaches tensors only
+                    // through the simulator, and its own arrays only with checks.
+                    Box::new(unsafe { HostLibrary::load(&HostSource::Emitted(&text), &symbol) }?)
+                }
+            };
         Ok(&**route.get_or_init(|| executable))
     }
 
@@ -68,7 +85,15 @@ impl Program {
 
     /// Evaluates the launch contract for these scalar arguments, on `cores` cores of a chip that has `chip_cores`.
     pub(crate) fn plan(&self, scalars: &[Scalar], cores: u32, chip_cores: u32) -> Result<Launch, Error> {
+        self.check()?;
         let kernel = &self.kernel;
+        if !kernel.scalar_params().map(|param| param.dtype).eq(scalars.iter().map(|scalar| scalar.dtype())) {
+            let taken: Vec<_> =
+                kernel.scalar_params().map(|param| format!("{}: {}", param.name, param.dtype)).collect();
+            let given: Vec<_> = scalars.iter().map(|scalar| format!("{scalar}: {}", scalar.dtype())).collect();
+            let (name, taken, given) = (&kernel.name, taken.join(", "), given.join(", "));
+            return Err(Error::Argument(format!("`{name}` takes the numbers ({taken}), not ({given})")));
+        }
         let refuse = |site, reason: String| {
             let arguments = if scalars.is_empty() {
                 String::new()

@@ -3,8 +3,7 @@
 use std::cell::RefCell;
 use std::mem::take;
 use std::ops::Range;
-use std::sync::atomic::Ordering;
-use std::sync::{Mutex, RwLockReadGuard};
+use std::sync::RwLockReadGuard;
 
 use asc_ir::Opcode;
 use asc_ir::chip::UB_BYTES;
@@ -14,41 +13,22 @@ use rustc_hash::FxHashMap;
 use crate::fault::{Fault, Result, SiteId, fault};
 use crate::hostile::Hostile;
 use crate::instructions;
-use crate::launch::Shared;
-use crate::memory::UnifiedBuffer;
-use crate::sanitizer::{ByteSet, History, Logs, Sanitizer, Strided};
+use crate::launch::{Shared, Stop};
+use crate::sanitizer::{ByteSet, History, Sanitizer, Strided};
 use crate::step::{Action, Arg, Step};
+use crate::supplies::Storage;
+use crate::threads::Seat;
 use crate::timing::{Clock, Stretch};
 
 /// The most that one block may print.
 const MAX_PRINTED: usize = 1 << 20;
 
-/// The large allocations of a core. Launches take turns with them, since fresh pages cost more than a small kernel, and
-/// so do the cores of a thread, so that they stay in the host's cache.
-#[derive(Default)]
-pub struct Storage {
-    pub ub: UnifiedBuffer,
-    pub logs: Box<Logs>,
-}
+/// A core looks up from its work after this much of it, which takes the host a millisecond or so.
+const WORK_BETWEEN_LOOKS: u64 = 1 << 16;
 
 thread_local! {
     /// Working space for the sort unit and for compaction. The cores of a thread share it, so that it stays in the cache.
     pub static SCRATCH: RefCell<Vec<u64>> = const { RefCell::new(Vec::new()) };
-}
-
-static POOL: Mutex<Vec<Storage>> = Mutex::new(Vec::new());
-
-impl Storage {
-    fn take() -> Self {
-        POOL.lock()
-            .ok()
-            .and_then(|mut pool| pool.pop())
-            .unwrap_or_else(|| Self { ub: UnifiedBuffer::allocate(), logs: Box::default() })
-    }
-
-    fn give_back(self) {
-        _ = POOL.lock().map(|mut pool| pool.push(self));
-    }
 }
 
 /// What a core hands over when it stops at a barrier or ends.
@@ -76,12 +56,17 @@ pub struct Core<'a> {
     pub scalar_operations: u64,
     /// What the last merge left in the status register, if it suspended.
     pub merge_counts: Option<[u16; 4]>,
+    /// Whether the program may go on. Once it may not, its steps do nothing.
+    pub is_running: bool,
+    seat: Seat,
     /// How to stop at a barrier. The answer says whether to go on.
-    yielder: Option<&'a Yielder<bool, Pause>>,
+    yielder: &'a Yielder<bool, Pause>,
     /// Where each buffer was last born, and when.
     births: FxHashMap<u32, (Range<u64>, u64)>,
     /// Work done so far, in units of roughly a cycle.
     pub work: u64,
+    /// The least work at which it next looks up.
+    next_look: u64,
     last_site: Option<SiteId>,
     printed: String,
     fault: Option<Box<Fault>>,
@@ -89,7 +74,7 @@ pub struct Core<'a> {
 
 impl<'a> Core<'a> {
     /// Runs a block from start to end.
-    pub fn run(launch: &'a Shared<'a>, block: u32, yielder: Option<&'a Yielder<bool, Pause>>) -> Pause {
+    pub fn run(launch: &'a Shared<'a>, block: u32, seat: Seat, yielder: &'a Yielder<bool, Pause>) -> Pause {
         let options = launch.options;
         let hostile = options.hostile.map(|seed| Hostile::new(seed, block));
         let sanitizer = options.sanitize.then(|| Sanitizer::new(block, options.assume_auto_sync));
@@ -104,25 +89,28 @@ impl<'a> Core<'a> {
             clock: launch.rates.as_ref().map(|rates| Box::new(Clock::new(rates))),
             scalar_operations: 0,
             merge_counts: None,
+            is_running: true,
+            seat,
             yielder,
             births,
             work: 0,
+            next_look: 0,
             last_site: None,
             printed,
             fault: None,
         };
         core.take_storage();
         launch.program.run(&mut core);
-        if let (None, Some(sanitizer), true) = (&core.fault, &core.sanitizer, core.poll()) {
+        if let Some(sanitizer) = core.sanitizer.as_ref().filter(|_| core.is_running) {
             core.fault = sanitizer.finish(launch.tensors).err();
         }
-        take(&mut core.storage).give_back();
+        launch.supplies.return_storage(take(&mut core.storage));
         core.pause(None)
     }
 
     /// Takes over what another core, or an earlier launch, has used.
     fn take_storage(&mut self) {
-        self.storage = Storage::take();
+        self.storage = self.launch.supplies.take_storage();
         let used = &mut self.storage.ub.bytes()[..self.launch.program.ub_bytes().min(UB_BYTES) as usize];
         match &mut self.hostile {
             Some(hostile) => hostile.rng.fill(used),
@@ -135,6 +123,7 @@ impl<'a> Core<'a> {
 
     fn pause(&mut self, barrier: Option<SiteId>) -> Pause {
         self.history = None;
+        self.abandon_if_short_of_memory();
         let accesses = self.sanitizer.as_mut().map(Sanitizer::take_global_accesses).unwrap_or_default();
         let (printed, fault) = (take(&mut self.printed), self.fault.take().map(|fault| fault.on(self.block)));
         let stretch = self.clock.as_mut().map(|clock| {
@@ -145,9 +134,12 @@ impl<'a> Core<'a> {
         Pause { barrier, last_site: self.last_site, accesses, stretch, printed, fault }
     }
 
-    /// Does one step. Says whether the program may go on; nothing unwinds out of here.
+    /// Does one step, unless the program has been stopped. Nothing unwinds out of here.
     #[inline(always)]
-    pub fn perform(&mut self, step: &Step, args: &mut [Arg]) -> bool {
+    pub fn perform(&mut self, step: &Step, args: &mut [Arg]) {
+        if !self.is_running {
+            return;
+        }
         self.last_site = Some(step.site);
         self.scalar_operations += step.scalar_operations;
         let perform = || self.try_perform(step, args).unwrap_or_else(|fault| self.stop(fault.at(step.site)));
@@ -157,21 +149,21 @@ impl<'a> Core<'a> {
         })
     }
 
-    /// Records why the program must stop, which it then does.
+    /// Stops the program, and records why.
     #[cold]
-    pub fn stop(&mut self, fault: Box<Fault>) -> bool {
+    pub fn stop(&mut self, fault: Box<Fault>) {
         self.fault.get_or_insert(fault);
-        false
+        self.is_running = false;
     }
 
     #[inline]
-    fn try_perform(&mut self, step: &Step, args: &mut [Arg]) -> Result<bool> {
+    fn try_perform(&mut self, step: &Step, args: &mut [Arg]) -> Result {
         if self.clock.is_some() {
             self.time(step, args);
         }
         match (&step.action, &mut self.sanitizer) {
             (Action::Instruction(instruction), _) if instruction.call.opcode == Opcode::SyncAll => {
-                return self.sync_all(step.site);
+                self.sync_all(step.site)?
             }
             (Action::Instruction(instruction), _) => instructions::execute(self, instruction, step.site, args)?,
             (&Action::Alloc(buffer), _) => self.allocate(buffer, args[0].value..args[0].end.min(UB_BYTES), step.site),
@@ -183,6 +175,12 @@ impl<'a> Core<'a> {
             (Action::Panic(message), _) => return Err(fault(message.format(args))),
             (Action::Poll, _) => self.work += args[0].value,
         }
+        if self.work >= self.next_look && self.is_running { self.look_up() } else { Ok(()) }
+    }
+
+    /// Finds out whether to go on.
+    #[cold]
+    fn look_up(&mut self) -> Result {
         if self.work > self.launch.options.fuel {
             let message = format!(
                 "this core is still running after about {} cycles, so a loop may never end",
@@ -192,7 +190,21 @@ impl<'a> Core<'a> {
                 fault(message).help("check the loop's condition; if the work is real, raise the limit with `--fuel`")
             );
         }
-        Ok(!matches!(step.action, Action::Poll) || self.poll())
+        self.next_look = (self.work + WORK_BETWEEN_LOOKS).min(self.launch.options.fuel.saturating_add(1));
+        self.abandon_if_short_of_memory();
+        if self.seat.is_callers() {
+            // An interpreter may check that it is on the stack of its thread.
+            let launch = self.launch;
+            self.yielder.on_parent_stack(|| launch.report_to_caller());
+        }
+        self.is_running = self.launch.wants(self.block);
+        Ok(())
+    }
+
+    fn abandon_if_short_of_memory(&self) {
+        if let Some(bytes) = self.sanitizer.as_ref().and_then(Sanitizer::lacking_bytes) {
+            self.launch.abandon(Stop::OutOfMemory(bytes));
+        }
     }
 
     /// Puts a step on the clock, unless it is an instruction: those do that themselves, once they have run.
@@ -217,11 +229,6 @@ impl<'a> Core<'a> {
             Action::Alloc(buffer) => clock.allocate(buffer, args[0].value..args[0].end.min(UB_BYTES)),
             Action::Instruction(_) | Action::Print(_) | Action::Panic(_) => {}
         }
-    }
-
-    /// Whether this block still matters: once a lower one has faulted, it does not.
-    pub fn poll(&self) -> bool {
-        self.launch.first_fault.load(Ordering::Relaxed) >= self.block
     }
 
     pub fn print(&mut self, text: &str) {
@@ -278,16 +285,16 @@ impl<'a> Core<'a> {
         }
     }
 
-    fn sync_all(&mut self, site: SiteId) -> Result<bool> {
+    fn sync_all(&mut self, site: SiteId) -> Result {
         if let Some(sanitizer) = &mut self.sanitizer {
             sanitizer.arrive_at_barrier(self.launch.tensors)?;
         }
-        let yielder = self
-            .yielder
-            .ok_or_else(|| fault("`SyncAll` is called, but the kernel was not launched as one that has it"))?;
+        if !self.launch.program.syncs_cores() {
+            return Err(fault("`SyncAll` is called, but the kernel was not launched as one that has it"));
+        }
         self.work += 1000;
-        let wait = |core: &mut Self| yielder.suspend(core.pause(Some(site)));
-        let goes_on = match self.launch.program.ub_kept_at_barriers() {
+        let wait = |core: &mut Self| core.yielder.suspend(core.pause(Some(site)));
+        self.is_running = match self.launch.program.ub_kept_at_barriers() {
             Some(kept) => self.lending_storage(kept, site, wait),
             None => wait(self),
         };
@@ -295,23 +302,21 @@ impl<'a> Core<'a> {
         if let Some(sanitizer) = &mut self.sanitizer {
             sanitizer.leave_barrier(history);
         }
-        Ok(goes_on)
+        Ok(())
     }
 
     /// Lets other cores have the storage while it waits. Only the `kept` bytes of the Unified Buffer come through.
     fn lending_storage(&mut self, kept: &ByteSet, site: SiteId, wait: impl FnOnce(&mut Self) -> bool) -> bool {
         let save = |bytes: &Range<u64>| self.storage.ub.bytes()[bytes.start as usize..bytes.end as usize].to_vec();
-        let saved: Vec<_> = kept.ranges().iter().map(save).collect();
-        take(&mut self.storage).give_back();
+        let saved: Vec<_> = kept.iter().map(save).collect();
+        self.launch.supplies.return_storage(take(&mut self.storage));
         let goes_on = wait(self);
         self.take_storage();
-        for (bytes, saved) in kept.ranges().iter().zip(saved) {
+        for (bytes, saved) in kept.iter().zip(saved) {
             self.storage.ub.slice(bytes.start as usize, saved.len()).copy_from_slice(&saved);
         }
         if let Some(sanitizer) = &mut self.sanitizer {
-            kept.gaps(0..UB_BYTES)
-                .into_iter()
-                .for_each(|lost| sanitizer.undefined.replace_rows(lost.into(), Some(site)));
+            kept.gaps(&(0..UB_BYTES)).for_each(|lost| sanitizer.undefined.replace_rows(lost.into(), Some(site)));
         }
         goes_on
     }

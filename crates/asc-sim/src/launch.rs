@@ -1,21 +1,21 @@
-//! Runs the blocks of a launch on threads.
+//! A launch: what it is given, what its cores share, and how it ends.
 //!
-//! Blocks that meet at barriers are coroutines, since there are far more of them than threads. Results, output and the
-//! fault that is reported do not depend on the number of threads.
+//! Results, output and the fault that is reported do not depend on the number of threads. Only the thread that makes a
+//! launch takes locks that outlive it, so while that thread is in [`Options::checkpoint`] the process may fork.
 
-use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize, Ordering};
-use std::sync::{Arc, Barrier, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock, RwLockReadGuard};
 
 use asc_ir::{Diagnostic, Dtype, Frame, Role, Scalar};
-use corosensei::stack::DefaultStack;
-use corosensei::{Coroutine, CoroutineResult};
 use fearless_simd::Level;
 
-use crate::core::{Core, Pause};
-use crate::fault::{Fault, Result, fault};
+use crate::core::Core;
 use crate::memory::GlobalTensor;
+use crate::rounds::Rounds;
 use crate::sanitizer::{ByteSet, History};
-use crate::timing::{Modelling, Profile, Rates, Timeline};
+use crate::supplies::Supplies;
+use crate::threads::{locked, usable_threads};
+use crate::timing::{Modelling, Profile, Rates};
 
 /// A kernel that the simulator can run.
 pub trait Executable: Send + Sync {
@@ -43,10 +43,19 @@ pub trait Executable: Send + Sync {
 
     /// Whether its blocks meet at barriers.
     fn syncs_cores(&self) -> bool;
+
+    /// How much of the host's stack its own code takes.
+    fn stack_bytes(&self) -> usize;
 }
 
+/// Why a caller has ended a launch.
+pub type Interruption = Box<dyn std::error::Error + Send + Sync>;
+
+/// Says whether a launch may go on.
+pub type Checkpoint = Arc<dyn Fn() -> Result<(), Interruption> + Send + Sync>;
+
 /// How a launch is simulated.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Options {
     /// Whether the sanitizer runs. Bounds, alignment and ranges are checked regardless.
     pub sanitize: bool,
@@ -64,6 +73,8 @@ pub struct Options {
     pub modelling: Option<Modelling>,
     /// Kept up to date for another thread to read.
     pub progress: Arc<Mutex<Progress>>,
+    /// Called on the thread that makes the launch, at least every few milliseconds.
+    pub checkpoint: Option<Checkpoint>,
 }
 
 /// How far the latest launch has come.
@@ -92,6 +103,7 @@ impl Default for Options {
             fuel: 1 << 32,
             modelling: None,
             progress: Arc::default(),
+            checkpoint: None,
         }
     }
 }
@@ -106,12 +118,26 @@ pub enum Argument<'a> {
     Writable(&'a str, Dtype, Role, &'a mut [u8]),
 }
 
+/// Why a launch did not reach its end.
+#[derive(Debug, thiserror::Error)]
+pub enum Stop {
+    /// The kernel is at fault.
+    #[error("{}", .0.message)]
+    Fault(Box<Diagnostic>),
+    /// The checkpoint said so.
+    #[error(transparent)]
+    Interrupted(Interruption),
+    /// The host lacks this many bytes.
+    #[error("cannot allocate {0} bytes")]
+    OutOfMemory(usize),
+}
+
 /// How a launch ended.
 pub struct Outcome {
     /// What the blocks printed, in block order between barriers.
     pub printed: String,
     /// What stopped it, if anything did.
-    pub fault: Option<Diagnostic>,
+    pub stop: Option<Stop>,
     /// Its modelled course, if that was asked for and nothing stopped it.
     pub profile: Option<Profile>,
 }
@@ -126,16 +152,49 @@ pub struct Shared<'a> {
     pub tensors: &'a [GlobalTensor<'a>],
     /// One for each argument: a scalar's bits, or a tensor's size in bytes.
     pub words: &'a [u64],
+    pub supplies: Supplies,
     /// The lowest block that has faulted. Higher ones may give up.
     pub first_fault: AtomicU32,
     /// Held while an atomic copy reads and writes.
     pub atomics: Mutex<()>,
-    history: RwLock<History>,
+    pub history: RwLock<History>,
+    /// What [`Progress`] will next be told.
+    pub barriers: AtomicU64,
+    pub arrived: AtomicU32,
+    /// Set if the launch is given up for a reason that is not the kernel's.
+    abandoned: OnceLock<Stop>,
 }
 
 impl Shared<'_> {
     pub fn history(&self) -> RwLockReadGuard<'_, History> {
         self.history.read().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn abandon(&self, reason: Stop) {
+        self.abandoned.get_or_init(|| reason);
+    }
+
+    pub fn is_abandoned(&self) -> bool {
+        self.abandoned.get().is_some()
+    }
+
+    /// Whether a block still matters: once a lower one has faulted, it does not.
+    #[inline]
+    pub fn wants(&self, block: u32) -> bool {
+        self.first_fault.load(Ordering::Relaxed) >= block && !self.is_abandoned()
+    }
+
+    /// Tells the caller how far the launch has come, and asks whether to go on. For the caller's own thread.
+    pub fn report_to_caller(&self) {
+        let mut progress = locked(&self.options.progress);
+        progress.barriers = self.barriers.load(Ordering::Relaxed);
+        progress.arrived = self.arrived.load(Ordering::Relaxed);
+        drop(progress);
+        if let Some(checkpoint) = self.options.checkpoint.as_ref().filter(|_| !self.is_abandoned())
+            && let Err(reason) = checkpoint()
+        {
+            self.abandon(Stop::Interrupted(reason));
+        }
     }
 }
 
@@ -145,7 +204,13 @@ const PARALLEL_BYTES: usize = 64 * 1024;
 /// Runs `blocks` blocks of `program`.
 pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'_>], options: &Options) -> Outcome {
     let (tensors, words): (Vec<_>, Vec<_>) = arguments.iter_mut().map(unpack).unzip();
-    let history = RwLock::new(History::new(&tensors));
+    let is_large = tensors.iter().map(|tensor| tensor.len).sum::<usize>() >= PARALLEL_BYTES;
+    let most_threads = if is_large { options.threads.min(blocks as usize).max(1) } else { 1 };
+    let supplies = match Supplies::take(program, blocks, most_threads) {
+        Ok(supplies) => supplies,
+        Err(lack) => return Outcome { printed: String::new(), stop: Some(lack), profile: None },
+    };
+    let (atomics, barriers, arrived, abandoned) = Default::default();
     let shared = Shared {
         program,
         options,
@@ -153,38 +218,20 @@ pub fn launch(program: &dyn Executable, blocks: u32, arguments: &mut [Argument<'
         blocks,
         tensors: &tensors,
         words: &words,
+        supplies,
         first_fault: u32::MAX.into(),
-        atomics: Mutex::new(()),
-        history,
+        atomics,
+        history: RwLock::new(History::new(&tensors)),
+        barriers,
+        arrived,
+        abandoned,
     };
-    let mut order: Vec<u32> = (0..blocks).collect();
-    options.hostile.inspect(|&seed| fastrand::Rng::with_seed(seed).shuffle(&mut order));
-    let is_large = tensors.iter().map(|tensor| tensor.len).sum::<usize>() >= PARALLEL_BYTES;
-    let threads = if is_large { options.threads.clamp(1, order.len().max(1)) } else { 1 };
-    let timeline = options.modelling.map(|modelling| Mutex::new(Timeline::new(program, modelling.chip, blocks)));
-    let (pauses, printed, fault) = Default::default();
-    let rounds = Rounds { shared: &shared, timeline, pauses, printed, fault };
     *locked(&options.progress) = Progress { kernel: program.name().to_owned(), blocks, ..Progress::default() };
-    if program.syncs_cores() {
-        let (meeting, goes_on) = (OnceLock::new(), AtomicBool::new(true));
-        on_threads(threads, |thread, threads| {
-            let meeting = meeting.get_or_init(|| Barrier::new(threads));
-            rounds.run_in_step(order.iter().copied().skip(thread).step_by(threads), meeting, &goes_on)
-        });
-    } else {
-        let next = AtomicUsize::new(0);
-        on_threads(threads, |_, _| {
-            rounds.run_to_end(std::iter::from_fn(|| order.get(next.fetch_add(1, Ordering::Relaxed)).copied()))
-        });
-        rounds.conclude();
-    }
+    let outcome = Rounds::new(&shared).run(usable_threads(most_threads));
     *locked(&options.progress) = Progress::default();
-    let fault = locked(&rounds.fault).take().map(|fault| fault.resolve(program, blocks));
-    let timeline = rounds.timeline.filter(|_| fault.is_none()).and_then(|timeline| timeline.into_inner().ok());
-    Outcome {
-        printed: std::mem::take(&mut locked(&rounds.printed)),
-        fault,
-        profile: timeline.map(Timeline::into_profile),
+    match shared.abandoned.into_inner() {
+        Some(reason) => Outcome { stop: Some(reason), profile: None, ..outcome },
+        None => outcome,
     }
 }
 
@@ -204,139 +251,4 @@ fn unpack<'a>(argument: &'a mut Argument<'_>) -> (GlobalTensor<'a>, u64) {
         Argument::Writable(name, dtype, role, bytes) => (*name, *dtype, *role, bytes.as_mut_ptr(), bytes.len()),
     };
     (GlobalTensor { name, dtype, role, data, len }, len as u64)
-}
-
-/// `work` is given its thread's number and how many there are, which is fewer if the host will not start them all.
-fn on_threads(most: usize, work: impl Fn(usize, usize) + Sync) {
-    let (work, started) = (&work, &OnceLock::new());
-    std::thread::scope(|scope| {
-        let start = |thread| std::thread::Builder::new().spawn_scoped(scope, move || work(thread, *started.wait()));
-        let threads = 1 + (1..most).map_while(|thread| start(thread).ok()).count();
-        work(0, *started.get_or_init(|| threads));
-    });
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// A round takes every block to its next barrier, or to its end.
-struct Rounds<'a> {
-    shared: &'a Shared<'a>,
-    timeline: Option<Mutex<Timeline<'a>>>,
-    pauses: Mutex<Vec<(u32, Pause)>>,
-    printed: Mutex<String>,
-    fault: Mutex<Option<Box<Fault>>>,
-}
-
-/// Enough for the 32 KiB that a kernel may use itself, and for any instruction: unoptimised, `Sort32` takes 270 KiB.
-const STACK_BYTES: usize = 512 * 1024;
-
-/// A coroutine stack, kept for later launches.
-struct PooledStack(DefaultStack);
-
-// SAFETY: a stack that no coroutine is using is only a memory mapping, which belongs to no thread.
-unsafe impl Send for PooledStack {}
-
-static STACKS: Mutex<Vec<PooledStack>> = Mutex::new(Vec::new());
-
-/// Fails as any allocation does. A panic would leave the other threads waiting for this one.
-fn take_stack() -> DefaultStack {
-    let pooled = locked(&STACKS).pop().map(|pooled| pooled.0);
-    let stack = pooled.or_else(|| DefaultStack::new(STACK_BYTES).ok());
-    stack.unwrap_or_else(|| std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; STACK_BYTES]>()))
-}
-
-impl Rounds<'_> {
-    fn record(&self, block: u32, mut pause: Pause) {
-        if let Some((timeline, stretch)) = self.timeline.as_ref().zip(pause.stretch.take()) {
-            locked(timeline).add(block, pause.barrier, *stretch);
-        }
-        if pause.fault.is_some() {
-            self.shared.first_fault.fetch_min(block, Ordering::Relaxed);
-        }
-        locked(&self.pauses).push((block, pause));
-        locked(&self.shared.options.progress).arrived += 1;
-    }
-
-    fn run_to_end(&self, blocks: impl Iterator<Item = u32>) {
-        for block in blocks.filter(|&block| block < self.shared.first_fault.load(Ordering::Relaxed)) {
-            self.record(block, Core::run(self.shared, block, None));
-        }
-    }
-
-    fn run_in_step(&self, blocks: impl Iterator<Item = u32>, meeting: &Barrier, goes_on: &AtomicBool) {
-        let address = std::ptr::from_ref(self.shared).expose_provenance();
-        let start = |block: u32| {
-            let stack = take_stack();
-            let coroutine = Coroutine::with_stack(stack, move |yielder, _: bool| {
-                // SAFETY: the launch outlives this function, which runs every coroutine to its end before it returns.
-                let shared = unsafe { &*std::ptr::with_exposed_provenance::<Shared<'_>>(address) };
-                Core::run(shared, block, Some(yielder))
-            });
-            (block, coroutine)
-        };
-        let mut cores: Vec<_> = blocks.map(start).collect();
-        while goes_on.load(Ordering::Relaxed) {
-            for (block, coroutine) in &mut cores {
-                let (CoroutineResult::Yield(pause) | CoroutineResult::Return(pause)) = coroutine.resume(true);
-                self.record(*block, pause);
-            }
-            if meeting.wait().is_leader() {
-                goes_on.store(self.conclude(), Ordering::Relaxed);
-                let mut progress = locked(&self.shared.options.progress);
-                (progress.barriers, progress.arrived) = (progress.barriers + 1, 0);
-            }
-            meeting.wait();
-        }
-        for (_, mut coroutine) in cores {
-            while !coroutine.done() {
-                coroutine.resume(false);
-            }
-            locked(&STACKS).push(PooledStack(coroutine.into_stack()));
-        }
-    }
-
-    /// Ends a round. Says whether there is another.
-    fn conclude(&self) -> bool {
-        self.timeline.as_ref().inspect(|timeline| locked(timeline).end_round());
-        let mut pauses = std::mem::take(&mut *locked(&self.pauses));
-        pauses.sort_by_key(|&(block, _)| block);
-        pauses
-            .truncate(pauses.iter().position(|(_, pause)| pause.fault.is_some()).map_or(usize::MAX, |first| first + 1));
-        locked(&self.printed).extend(pauses.iter().map(|(_, pause)| &*pause.printed));
-        self.judge(pauses).unwrap_or_else(|fault| {
-            *locked(&self.fault) = Some(fault);
-            false
-        })
-    }
-
-    fn judge(&self, mut pauses: Vec<(u32, Pause)>) -> Result<bool> {
-        if let Some(fault) = pauses.last_mut().and_then(|(_, pause)| pause.fault.take()) {
-            return Err(fault);
-        }
-        let waiting = pauses.iter().find_map(|(block, pause)| Some((*block, pause.barrier?)));
-        if let (Some((waiter, site)), Some((ended, pause))) =
-            (waiting, pauses.iter().find(|(_, pause)| pause.barrier.is_none()))
-        {
-            let deadlock =
-                fault(format!("deadlock: core {ended} has ended, but core {waiter} waits for it at this barrier"))
-                    .at(site);
-            let deadlock =
-                deadlock.help("every core must call `sync_all` the same number of times, even one that has no work");
-            return Err(pause
-                .last_site
-                .into_iter()
-                .fold(deadlock, |fault, last| fault.related(format!("the last thing that core {ended} did"), last)));
-        }
-        if self.shared.options.sanitize {
-            let mut history = self.shared.history.write().unwrap_or_else(PoisonError::into_inner);
-            history
-                .add_round(pauses.into_iter().flat_map(|(_, pause)| pause.accesses).collect(), self.shared.tensors)?;
-            if waiting.is_none() {
-                history.check_outputs(self.shared.tensors)?;
-            }
-        }
-        Ok(waiting.is_some())
-    }
 }

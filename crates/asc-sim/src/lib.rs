@@ -15,9 +15,14 @@ mod instructions;
 mod jit;
 mod launch;
 mod memory;
+mod racy_copy;
+mod rounds;
+mod runnable;
 mod sanitizer;
 mod simd;
 mod step;
+mod supplies;
+mod threads;
 mod timing;
 
 pub use fearless_simd::Level;
@@ -25,6 +30,7 @@ pub use fearless_simd::Level;
 pub use crate::host::{HostError, HostLibrary, HostParam, HostSource, cache_dir, host_compiler};
 #[cfg(feature = "jit")]
 pub use crate::jit::Jit;
-pub use crate::launch::{Argument, Executable, Options, Outcome, Progress, launch};
+pub use crate::launch::{Argument, Checkpoint, Executable, Interruption, Options, Outcome, Progress, Stop, launch};
+pub use crate::runnable::check_runnable;
 pub use crate::simd::{level_name, supported_levels};
 pub use crate::timing::{BufferUse, Cause, Line, Modelling, Place, Profile, Span, Wait};

@@ -4,6 +4,8 @@ use std::ops::Range;
 
 use asc_ir::{Dtype, Role};
 
+use crate::racy_copy::racy_copy;
+
 /// Words in the allocation behind a Unified Buffer. It is a power of two above the real size, so that a masked index
 /// needs no bounds check, and so that whole SIMD vectors can be read at the very end.
 pub const UB_WORDS: usize = 1 << 15;
@@ -17,8 +19,8 @@ struct Line([u64; 8]);
 pub struct UnifiedBuffer(Box<[Line]>);
 
 impl UnifiedBuffer {
-    pub fn allocate() -> Self {
-        Self(bytemuck::zeroed_slice_box(UB_WORDS / 8))
+    pub fn allocate() -> Option<Self> {
+        bytemuck::try_zeroed_slice_box(UB_WORDS / 8).ok().map(Self)
     }
 
     #[inline(always)]
@@ -64,21 +66,21 @@ pub struct GlobalTensor<'a> {
     pub len: usize,
 }
 
-// SAFETY: the memory is borrowed for the whole launch, and holds only plain bytes. Cores that write the same bytes
-// leave them unspecified, as the hardware would, and the sanitizer reports it.
+// SAFETY: the memory is borrowed for the whole launch, and is reached only through `racy_copy`. Cores that write the
+// same bytes leave them unspecified, as the hardware would, and the sanitizer reports it.
 unsafe impl Sync for GlobalTensor<'_> {}
 
 impl GlobalTensor<'_> {
     pub fn read(&self, offset: usize, into: &mut [u8]) {
         assert!(offset <= self.len && into.len() <= self.len - offset);
         // SAFETY: the range was just checked, and `into` is a core's own memory, so the two do not overlap.
-        unsafe { std::ptr::copy_nonoverlapping(self.data.add(offset), into.as_mut_ptr(), into.len()) }
+        unsafe { racy_copy(self.data.add(offset), into.as_mut_ptr(), into.len()) }
     }
 
     pub fn write(&self, offset: usize, from: &[u8]) {
         assert!(self.role.is_writable() && offset <= self.len && from.len() <= self.len - offset);
         // SAFETY: as for `read`; and a writable tensor came from an exclusive borrow.
-        unsafe { std::ptr::copy_nonoverlapping(from.as_ptr(), self.data.add(offset), from.len()) }
+        unsafe { racy_copy(from.as_ptr(), self.data.add(offset), from.len()) }
     }
 
     /// A range of bytes, as elements, for messages.

@@ -12,8 +12,13 @@ fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/trust/handwritten").join(name)
 }
 
+fn try_load(file: &Path, kernel: &str) -> Result<ForeignKernel, Error> {
+    // SAFETY: the globals of these files are plain numbers.
+    unsafe { Device::simulator().load_cpp(file, kernel) }
+}
+
 fn load(file: &str, kernel: &str) -> ForeignKernel {
-    Device::simulator().load_cpp(&fixture(file), kernel).unwrap()
+    try_load(&fixture(file), kernel).unwrap()
 }
 
 /// Runs a kernel that takes `inputs`, then `output`, then `numbers`, and gives the output.
@@ -32,7 +37,8 @@ fn run(
         HostParam::Scalar(dtype) => ForeignArg::Scalar(Scalar::from_int(dtype, *numbers.next().unwrap() as i128)),
         HostParam::Pointer(_) => ForeignArg::Tensor("ffts_addr".into(), Role::Input, Tensor::vector(&[0u64])),
     }));
-    device.run_cpp(kernel, &mut args)?;
+    // SAFETY: the mistakes of these kernels are all in calls of AscendC, which are checked.
+    unsafe { device.run_cpp(kernel, &mut args) }?;
     let ForeignArg::Tensor(.., output) = args.swap_remove(inputs.len()) else { unreachable!("it was pushed above") };
     Ok(output)
 }
@@ -112,14 +118,23 @@ fn halves_convert_as_in_rust() {
 }
 
 #[test]
+fn a_count_of_cores_that_no_launch_can_have_is_refused() {
+    let kernel = load("kernels.cpp", "overwritten");
+    for cores in [0, 65536] {
+        let refusal = run(&Device::simulator().cores(cores), &kernel, &[], (Role::Output, Dtype::I32, 8), &[]);
+        assert!(refusal.unwrap_err().to_string().contains("cores must be from 1 to 65535"));
+    }
+}
+
+#[test]
 fn a_call_that_is_not_covered_is_named() {
-    let error = Device::simulator().load_cpp(&fixture("uncovered.cpp"), "uncovered").err().unwrap().to_string();
+    let error = try_load(&fixture("uncovered.cpp"), "uncovered").err().unwrap().to_string();
     let headline = error.lines().next().unwrap();
     assert!(headline.contains("uncovered.cpp:6:") && headline.contains("does not cover `Mmad`"), "{error}");
 }
 
 #[test]
 fn a_kernel_that_the_file_lacks_is_named() {
-    let error = Device::simulator().load_cpp(&fixture("kernels.cpp"), "absent").err().unwrap();
+    let error = try_load(&fixture("kernels.cpp"), "absent").err().unwrap();
     assert!(error.names_no_kernel(), "{error}");
 }

@@ -12,7 +12,7 @@ fn emitted(name: &str) -> ForeignKernel {
     let file = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("pyasc_{name}.cpp"));
     let python = std::env::var_os("PYASC_PYTHON").expect("PYASC_PYTHON names an interpreter that has pyasc");
     assert!(Command::new(python).arg(script).args(["--emit", name, "-o"]).arg(&file).status().unwrap().success());
-    Device::simulator().load_cpp(&file, name).unwrap()
+    super::try_load(&file, name).unwrap()
 }
 
 #[test]

@@ -99,8 +99,8 @@ pub enum Operator {
     },
 }
 
-fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|p| (0.0..=1.0).contains(p)).ok_or("expected a number from 0 to 1")
+fn probability(text: &str) -> Result<f32, Box<dyn std::error::Error + Send + Sync>> {
+    Ok(asc_ops::probability(text.parse()?)?)
 }
 
 fn experts(text: &str) -> Result<Range<i32>, &'static str> {

@@ -16,7 +16,8 @@ pub fn run(
     arguments: &[(String, String)],
     console: Console,
 ) -> Result<Vec<(String, Tensor)>> {
-    let kernel = watch(device, console, || device.load_cpp(file, name))?;
+    // SAFETY: the user has asked for this code to be run, as they might run any program of theirs.
+    let kernel = watch(device, console, || unsafe { device.load_cpp(file, name) })?;
     console.pass_on(kernel.warnings());
     let params = kernel.params();
     // Launchers append the address that barriers across cores use, which means nothing here.
@@ -47,7 +48,8 @@ pub fn run(
     args.extend(
         lacks_sync_address.then(|| ForeignArg::Tensor("ffts_addr".into(), Role::Input, Tensor::vector(&[0u64]))),
     );
-    watch(device, console, || device.run_cpp(&kernel, &mut args))?;
+    // SAFETY: as for loading it.
+    watch(device, console, || unsafe { device.run_cpp(&kernel, &mut args) })?;
     let results = args.into_iter().filter_map(|arg| match arg {
         ForeignArg::Tensor(name, Role::Output | Role::PartialOutput | Role::InOut, tensor) => Some((name, tensor)),
         _ => None,

@@ -1,7 +1,7 @@
 //! What `run` and `op` share: the device, and what becomes of the results.
 
 use asc_ir::{Chip, Dtype, Scalar};
-use asc_runtime::{Device, Tensor, Via, dtype_name, files};
+use asc_runtime::{Device, Tensor, Via, dtype_name, files, numbers};
 use asc_test::Staging;
 use serde_json::json;
 
@@ -118,16 +118,6 @@ pub fn deliver(
 
 /// A number from the command line, which must fit its parameter.
 pub fn parse_scalar(name: &str, dtype: Dtype, text: &str) -> Result<Scalar> {
-    let (least, most) = dtype.limits();
-    let (scalar, expected) = match dtype {
-        Dtype::Bool => (text.parse().ok().map(Scalar::bool), "`true` or `false`".to_owned()),
-        _ if dtype.is_float() => {
-            (text.parse().ok().map(|value| Scalar::from_float(dtype, value)), "a number".to_owned())
-        }
-        _ => {
-            let value = text.parse().ok().filter(|value| (least..=most).contains(value));
-            (value.map(|value| Scalar::from_int(dtype, value)), format!("a whole number from {least} to {most}"))
-        }
-    };
-    scalar.ok_or_else(|| Failure::Usage(format!("`{name}` must be {expected}, not `{text}`")))
+    let misfit = || Failure::Usage(format!("`{name}` must be {}, not `{text}`", numbers::describe(dtype)));
+    numbers::parse(dtype, text).ok_or_else(misfit)
 }

@@ -189,8 +189,9 @@ pub fn argsort_by_pyasc(python: &Path, [rows, cols]: [usize; 2]) -> Times {
         count(cols),
         ForeignArg::Tensor("ffts_addr".into(), Role::Input, zeros(Dtype::U64, 1)),
     ];
+    // SAFETY: pyasc's kernel reaches memory only through AscendC.
     let ((), their_time) =
-        timed(|device| device.run_cpp(&device.load_cpp(&file, "argsort").unwrap(), &mut args).unwrap());
+        timed(|device| unsafe { device.run_cpp(&device.load_cpp(&file, "argsort").unwrap(), &mut args) }.unwrap());
     let ForeignArg::Tensor(.., theirs) = &args[1] else { unreachable!() };
     assert!(theirs.as_slice::<u32>().iter().map(|&index| i64::from(index)).eq(ours.as_slice::<i64>().iter().copied()));
     [our_time, their_time]

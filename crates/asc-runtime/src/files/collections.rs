@@ -1,10 +1,11 @@
 //! Files of several named tensors.
 
 use std::fs::File;
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, Read, Seek};
 
 use asc_ir::Dtype;
-use safetensors::SafeTensors;
+use safetensors::SafeTensorError;
+use safetensors::tensor::Metadata;
 use zip::ZipArchive;
 
 use super::{invalid, npy, read_elements};
@@ -39,17 +40,30 @@ pub fn read_npz(file: File, wanted: Option<&str>) -> io::Result<Tensor> {
     Ok(tensor)
 }
 
-pub fn read_safetensors(file: &File, wanted: Option<&str>) -> io::Result<Tensor> {
-    // SAFETY: the map is only read, and only within this call; like every reader of the format, we take it that
-    // nothing rewrites the file meanwhile. A checkpoint is too large to read whole for one tensor.
-    let map = unsafe { memmap2::Mmap::map(file) }?;
+/// Reads the header of a `.safetensors` file, and stops where the tensors start.
+fn read_header(mut file: &File) -> Result<Metadata, SafeTensorError> {
+    /// The format's own limit.
+    const LONGEST_HEADER: u64 = 100_000_000;
+    let mut len = [0; 8];
+    file.read_exact(&mut len).map_err(|_| SafeTensorError::HeaderTooSmall)?;
+    let len =
+        Some(u64::from_le_bytes(len)).filter(|&len| len <= LONGEST_HEADER).ok_or(SafeTensorError::HeaderTooLarge)?;
+    let header: Metadata = serde_json::from_reader(BufReader::new(file.take(len)))?;
+    let is_whole = file.metadata()?.len().checked_sub(8 + len) == Some(header.data_len() as u64);
+    if is_whole { Ok(header) } else { Err(SafeTensorError::MetadataIncompleteBuffer) }
+}
+
+/// A checkpoint is too large to read whole for one tensor, and a map of it would fault if the file were cut meanwhile.
+pub fn read_safetensors(mut file: &File, wanted: Option<&str>) -> io::Result<Tensor> {
     let damaged =
         |error| invalid(format!("this .safetensors file is truncated, damaged or of another format: {error}"));
-    let tensors = SafeTensors::deserialize(&map).map_err(damaged)?;
-    let view = tensors.tensor(choose(tensors.names(), wanted)?).map_err(damaged)?;
+    let header = read_header(file).map_err(damaged)?;
+    let tensors = header.tensors();
+    let info = tensors[choose(tensors.keys().map(String::as_str).collect(), wanted)?];
     // The format spells the types as Rust does, in capitals.
-    let code = view.dtype().to_string();
+    let code = info.dtype.to_string();
     let dtype = Dtype::ALL.into_iter().find(|dtype| dtype.name().eq_ignore_ascii_case(&code));
     let dtype = dtype.ok_or_else(|| invalid(format!("its element type {code} is not supported")))?;
-    read_elements(dtype, view.shape(), view.data(), None)
+    file.seek_relative(info.data_offsets.0 as i64)?;
+    read_elements(dtype, &info.shape, file, None)
 }

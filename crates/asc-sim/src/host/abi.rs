@@ -84,15 +84,15 @@ pub unsafe extern "C" fn perform(
             Ok(None)
         }
     };
-    let goes_on = match action {
+    match action {
         Ok(Some(action)) => {
             let scalar_operations = u64::from(request == Request::Instruction) * OPERATIONS_FOR_AN_INSTRUCTION;
-            core.perform(&Step { action, site, arity: count, scalar_operations }, args) && core.poll()
+            core.perform(&Step { action, site, arity: count, scalar_operations }, args);
         }
-        Ok(None) => true,
+        Ok(None) => {}
         Err(fault) => core.stop(fault.at(site)),
-    };
-    goes_on.into()
+    }
+    core.is_running.into()
 }
 
 /// A pointer beyond every tensor is taken to come from the nearest below it, so that an access through it is reported.

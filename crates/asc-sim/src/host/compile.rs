@@ -69,12 +69,14 @@ const HEADERS: [(&str, &str); 3] = [
     ("kernel_operator.h", include_str!("../../include/kernel_operator.h")),
 ];
 
-/// A loop without effects must still loop, and a product and sum must round twice.
-const FLAGS: &str =
-    "-std=c++17 -O1 -fPIC -fvisibility=hidden -ffp-contract=off -fno-finite-loops -fno-strict-aliasing -x c++";
-/// Comparisons that are always true, and casts that wrap, are the author's to write, in Rust as in C++.
-const STRICT_FLAGS: &str =
-    "-Wall -Wextra -Wnarrowing -Werror -Wno-unused-parameter -Wno-type-limits -Wno-tautological-compare -Wno-overflow";
+/// A loop without effects must still loop, a product and sum must round twice, and a large frame must not reach past the
+/// stack's guard page.
+const FLAGS: &str = "-std=c++17 -O1 -fPIC -fvisibility=hidden -ffp-contract=off -fno-finite-loops -fno-strict-aliasing \
+    -fstack-clash-protection -x c++";
+/// Comparisons that are always true, and casts that wrap, are the author's to write, in Rust as in C++. Safe Rust can
+/// run emitted text, so an index or a divisor that the emitter wrongly took for sound must trap.
+const STRICT_FLAGS: &str = "-Wall -Wextra -Wnarrowing -Werror -Wno-unused-parameter -Wno-type-limits \
+    -Wno-tautological-compare -Wno-overflow -fsanitize=bounds,integer-divide-by-zero -fsanitize-undefined-trap-on-error";
 
 /// pyasc narrows in braces, which GCC warns of and Clang would refuse.
 const LENIENT_FLAGS: &str = "-Wno-error=narrowing";

@@ -49,13 +49,19 @@ pub struct HostLibrary {
 
 const LINE_BITS: u32 = 18;
 const MAX_FILES: usize = 64;
+/// Far more than the device has. Code that needs more still meets the stack's guard page.
+const STACK_BYTES: usize = 3 << 19;
 
 impl HostLibrary {
     /// Compiles `source`, or finds it in the cache, and loads the function `kernel`.
-    pub fn load(source: &HostSource<'_>, kernel: &str) -> Result<Self, HostError> {
+    ///
+    /// # Safety
+    /// The C++ runs in this process, and only its AscendC calls are checked. It must have no undefined behaviour, either
+    /// as it is loaded or in any launch that is made of it.
+    pub unsafe fn load(source: &HostSource<'_>, kernel: &str) -> Result<Self, HostError> {
         let built = compile::build(source, kernel)?;
-        // SAFETY: the library was just built from our headers, which export these two functions with these types. Its
-        // initialisers are those of the kernel that the user asked to run.
+        // SAFETY: the library was just built from our headers, which export these two functions with these types. The
+        // caller vouches for its initialisers.
         let (library, entry, kinds) = unsafe {
             let library = libloading::Library::new(&built.library)?;
             let (entry, describe) =
@@ -121,7 +127,8 @@ impl Executable for HostLibrary {
         };
         let words: Vec<u64> = self.params.iter().zip(launch.tensors).zip(launch.words).map(word).collect();
         let (block, mut context) = (core.block, abi::Context { core, library: self });
-        // SAFETY: there is a word for each parameter, and `perform` is given back the context that it expects.
+        // SAFETY: there is a word for each parameter, `perform` is given back the context that it expects, and
+        // whoever loaded the code has vouched for it.
         unsafe {
             (self.entry)((&raw mut context).cast(), abi::perform, words.as_ptr(), block.into(), launch.blocks.into())
         }
@@ -158,5 +165,9 @@ impl Executable for HostLibrary {
 
     fn syncs_cores(&self) -> bool {
         self.syncs_cores
+    }
+
+    fn stack_bytes(&self) -> usize {
+        STACK_BYTES
     }
 }

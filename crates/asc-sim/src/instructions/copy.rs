@@ -143,7 +143,7 @@ impl Issue<'_, '_> {
         }
         let hull = rows.sources(self.number(1)).hull();
         let may_have_gaps = self.core.sanitizer.is_some()
-            && self.core.history.as_ref().is_some_and(|history| !history.defined.covers(hull));
+            && self.core.history.as_ref().is_some_and(|history| !history.is_defined(hull));
         self.define_rows(rows.targets(first, filled));
         for (data, source) in rows.pairs(first + left, 0).take_while(|_| may_have_gaps) {
             for gap in self.undefined_global(1, tensor, source..source + len) {

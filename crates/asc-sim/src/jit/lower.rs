@@ -1,4 +1,7 @@
 //! From structured IR to Cranelift's blocks.
+//!
+//! The time to allocate registers grows faster than the number of blocks, so a call back does not end one. A core that
+//! has stopped ignores its steps, and the code leaves at the end of the next iteration.
 
 use std::mem::offset_of;
 
@@ -17,7 +20,7 @@ use crate::memory::TENSOR_SHIFT;
 use crate::step::{Action, Arg, Instruction, MAX_ARGS, Message, Step};
 
 /// Loops report to the core after this many iterations, which costs a decrement and a branch in each.
-const POLL_INTERVAL: i64 = 1 << 16;
+const POLL_INTERVAL: i64 = 1 << 12;
 
 /// A scalar is its bits, zero-extended to 64. A view is two such words: where it starts and ends.
 type Words = [ir::Value; 2];
@@ -42,7 +45,6 @@ pub struct Lowering<'a> {
     args: StackSlot,
     pub three_words: SigRef,
     countdown: Variable,
-    exit: Block,
     /// For each enclosing loop, where `break` and `continue` go.
     loops: Vec<[Block; 2]>,
     /// Scalar operations since the last step or branch, which the timing model has yet to be told of.
@@ -53,7 +55,7 @@ pub struct Lowering<'a> {
 pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFrontendConfig) -> Vec<Box<Steps>> {
     let mut context = FunctionBuilderContext::new();
     let mut builder = FunctionBuilder::new(function, &mut context);
-    let (start, exit) = (builder.create_block(), builder.create_block());
+    let start = builder.create_block();
     builder.append_block_params_for_function_params(start);
     builder.switch_to_block(start);
     let entry = builder.block_params(start).try_into().expect("the entry takes four words");
@@ -79,17 +81,14 @@ pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFronten
         args,
         three_words,
         countdown,
-        exit,
         loops,
         uncounted: 0,
     };
     lowering.restart_countdown();
     lowering.parameters();
     if lowering.region(&kernel.body) {
-        lowering.jump(exit);
+        lowering.leave();
     }
-    lowering.builder.switch_to_block(exit);
-    lowering.builder.ins().return_(&[]);
     lowering.builder.seal_all_blocks();
     lowering.builder.finalize(target);
     lowering.steps
@@ -178,7 +177,7 @@ impl Lowering<'_> {
                     [usize::from(matches!(inst.op, Op::Continue(_)))];
                 return self.jump(target);
             }
-            Op::Return => return self.jump(self.exit),
+            Op::Return => return self.leave(),
             &Op::Store(var) => {
                 self.store(var, inst);
                 return true;
@@ -201,13 +200,20 @@ impl Lowering<'_> {
             self.values[result] =
                 Some([self.builder.ins().stack_load(types::I64, types::I64, self.args, 16 * position as i32); 2]);
         }
-        !inst.diverges() || self.jump(self.exit)
+        !inst.diverges() || self.leave()
     }
 
     /// Always false, since control does not go on from here.
     fn jump(&mut self, target: Block) -> bool {
         self.count_operations(0);
         self.builder.ins().jump(target, &[]);
+        false
+    }
+
+    /// [`Self::jump`], out of the kernel. A block that all exits shared would take quadratic time to find the dominator of.
+    fn leave(&mut self) -> bool {
+        self.count_operations(0);
+        self.builder.ins().return_(&[]);
         false
     }
 
@@ -235,13 +241,13 @@ impl Lowering<'_> {
         self.deferred.push((step, arg));
     }
 
-    /// Has the core do something, and leaves the kernel if it says so.
-    fn step(&mut self, action: Action, site: Site, args: &[(Words, usize)], results: usize) {
+    /// Has the core do something. Gives whether it is still running.
+    fn step(&mut self, action: Action, site: Site, args: &[(Words, usize)], results: usize) -> ir::Value {
         let step = self.next_step(action, site, args.len().max(results));
-        self.call_back(step, args);
+        self.call_back(step, args)
     }
 
-    fn call_back(&mut self, last: Step, args: &[(Words, usize)]) {
+    fn call_back(&mut self, last: Step, args: &[(Words, usize)]) -> ir::Value {
         for (position, (words, width)) in args.iter().enumerate() {
             for (half, &word) in words[..*width].iter().enumerate() {
                 self.builder.ins().stack_store(types::I64, word, self.args, (16 * position + 8 * half) as i32);
@@ -253,9 +259,7 @@ impl Lowering<'_> {
         self.steps.push(step);
         let args = self.builder.ins().stack_addr(types::I64, self.args, 0);
         let call = self.builder.ins().call_indirect(self.three_words, function, &[self.entry[0], address, args]);
-        let (goes_on, next) = (self.builder.inst_results(call)[0], self.builder.create_block());
-        self.builder.ins().brif(goes_on, next, &[], self.exit, &[]);
-        self.enter(next);
+        self.builder.inst_results(call)[0]
     }
 
     /// Moves to a block that nothing else will jump to.
@@ -276,7 +280,7 @@ impl Lowering<'_> {
             dtypes: vec![Dtype::U64; shown.len()],
         };
         self.step(Action::Panic(message), site, &shown.iter().map(|&word| ([word; 2], 1)).collect::<Vec<_>>(), 0);
-        self.jump(self.exit);
+        self.leave();
         self.enter(next);
         (self.uncounted, self.deferred) = waiting;
     }
@@ -466,15 +470,22 @@ impl Lowering<'_> {
     }
 
     fn poll(&mut self, site: Site) {
-        let (report, next) = (self.builder.create_block(), self.builder.create_block());
-        self.builder.set_cold_block(report);
+        let [report, restart, stop, next] = [(); 4].map(|()| self.builder.create_block());
+        [report, restart, stop].into_iter().for_each(|block| self.builder.set_cold_block(block));
         let left = self.builder.use_var(self.countdown);
         let left = self.builder.ins().iadd_imm_s(left, -1);
         self.builder.def_var(self.countdown, left);
-        self.builder.ins().brif(left, next, &[], report, &[]);
+        let offset = offset_of!(Core<'_>, is_running) as i32;
+        let is_running = self.builder.ins().uload8(types::I64, MemFlagsData::trusted(), self.entry[0], offset);
+        let is_uneventful = self.builder.ins().imul(left, is_running);
+        self.builder.ins().brif(is_uneventful, next, &[], report, &[]);
         self.enter(report);
         let iterations = self.constant(POLL_INTERVAL as u64);
-        self.step(Action::Poll, site, &[([iterations; 2], 1)], 0);
+        let goes_on = self.step(Action::Poll, site, &[([iterations; 2], 1)], 0);
+        self.builder.ins().brif(goes_on, restart, &[], stop, &[]);
+        self.enter(stop);
+        self.leave();
+        self.enter(restart);
         self.restart_countdown();
         self.jump(next);
         self.enter(next);

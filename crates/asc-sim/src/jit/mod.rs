@@ -7,10 +7,10 @@ use asc_ir::{Buffer, Frame, Kernel, Site};
 use cranelift_codegen::ir::{AbiParam, types};
 use cranelift_entity::EntityRef;
 use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{Module, default_libcall_names};
+use cranelift_module::{Module, ModuleError, default_libcall_names};
 
-use crate::Executable;
 use crate::core::Core;
+use crate::launch::{Executable, Stop};
 use crate::sanitizer::ByteSet;
 use crate::step::{Arg, Step};
 
@@ -29,6 +29,7 @@ pub struct Jit {
     syncs_cores: bool,
     ub_bytes: u64,
     ub_kept_at_barriers: ByteSet,
+    stack_bytes: usize,
     entry: Entry,
     /// The code holds their addresses.
     #[expect(clippy::vec_box, reason = "the addresses must not change as the list grows")]
@@ -43,8 +44,9 @@ impl Jit {
     /// Compiles a kernel that has been through the passes.
     ///
     /// # Errors
-    /// If Cranelift does not support the host, or cannot get executable memory.
+    /// If it has not been, or if Cranelift does not support the host, or with [`Stop::OutOfMemory`].
     pub fn compile(kernel: Kernel) -> Result<Self, Box<dyn std::error::Error + Send + Sync>> {
+        crate::check_runnable(&kernel).map_err(|refusal| refusal.message)?;
         // The passes have simplified the scalar code, and nearly all the time goes to instructions.
         let flags = [
             ("opt_level", "none"),
@@ -56,8 +58,15 @@ impl Jit {
         context.func.signature.params = vec![AbiParam::new(types::I64); 4];
         let steps = lower::lower(&kernel, &mut context.func, module.target_config());
         let function = module.declare_anonymous_function(&context.func.signature)?;
-        module.define_function(function, &mut context)?;
+        module.define_function(function, &mut context).map_err(|error| match error {
+            ModuleError::Allocation { .. } => {
+                Stop::OutOfMemory(context.compiled_code().map_or(0, |code| code.code_buffer().len())).into()
+            }
+            other => Box::<dyn std::error::Error + Send + Sync>::from(other),
+        })?;
         module.finalize_definitions()?;
+        let frame = context.compiled_code().and_then(|code| code.buffer.frame_layout());
+        let stack_bytes = frame.ok_or("Cranelift does not give the size of the frame")?.frame_to_fp_offset as usize;
         // SAFETY: the function was built with this signature, in the host's C calling convention.
         let entry = unsafe { std::mem::transmute::<*const u8, Entry>(module.get_finalized_function(function)) };
         let (syncs_cores, ub_kept_at_barriers) = (kernel.syncs_cores(), ub_kept_at_barriers(&kernel));
@@ -65,6 +74,7 @@ impl Jit {
             syncs_cores,
             ub_bytes: kernel.ub_bytes(),
             ub_kept_at_barriers,
+            stack_bytes,
             kernel,
             entry,
             _steps: steps,
@@ -79,12 +89,8 @@ impl Jit {
 }
 
 fn ub_kept_at_barriers(kernel: &Kernel) -> ByteSet {
-    let mut kept = ByteSet::default();
-    for buffer in kernel.buffers.values().filter(|buffer| buffer.spans_barrier) {
-        let start = u64::from(buffer.offset.expect("it was placed"));
-        kept.insert(start..start + buffer.bytes());
-    }
-    kept
+    let kept = kernel.placed_buffers().filter(|(_, buffer)| buffer.spans_barrier && buffer.bytes() > 0);
+    kept.map(|(start, buffer)| start.into()..u64::from(start) + buffer.bytes()).collect()
 }
 
 impl Drop for Jit {
@@ -100,8 +106,8 @@ impl Executable for Jit {
     fn run(&self, core: &mut Core<'_>) {
         let (words, block, blocks) = (core.launch.words, core.block, core.launch.blocks);
         assert_eq!(words.len(), self.kernel.params.len(), "a launch has one argument for each parameter");
-        // SAFETY: the code reads one word for each parameter, touches only its own stack and the core's count of scalar
-        // operations, and hands `core` to `perform`.
+        // SAFETY: the code reads one word for each parameter, touches only its own frame, for which the stack has room,
+        // and two fields of the core, and hands `core` to `perform`.
         unsafe { (self.entry)(core, words.as_ptr(), block.into(), blocks.into()) }
     }
 
@@ -128,6 +134,10 @@ impl Executable for Jit {
     fn syncs_cores(&self) -> bool {
         self.syncs_cores
     }
+
+    fn stack_bytes(&self) -> usize {
+        self.stack_bytes
+    }
 }
 
 /// What the generated code calls back. Says whether to go on.
@@ -135,6 +145,31 @@ unsafe extern "C" fn perform(core: *mut Core<'_>, steps: *const Steps, args: *mu
     // SAFETY: the code passes on the core that it was given, steps that the `Jit` owns, and stack space for the operands.
     let (core, steps, args) =
         unsafe { (&mut *core, &*steps, std::slice::from_raw_parts_mut(args, (*steps).last.arity)) };
-    let goes_on = steps.earlier.iter().all(|(step, arg)| core.perform(step, &mut [*arg]));
-    (goes_on && core.perform(&steps.last, args)).into()
+    steps.earlier.iter().for_each(|(step, arg)| core.perform(step, &mut [*arg]));
+    core.perform(&steps.last, args);
+    core.is_running.into()
+}
+
+#[cfg(test)]
+mod tests {
+    use asc_ir::{Inst, Op};
+
+    use super::*;
+
+    #[test]
+    fn straight_code_is_one_block_however_often_it_calls_back() {
+        let print = Inst::new(Op::Print(vec!["text".into()]), [], Kernel::ORIGIN);
+        let kernel = Kernel { body: vec![print; 100], ..Kernel::default() };
+        let module = JITModule::new(JITBuilder::new(default_libcall_names()).unwrap());
+        let mut function = module.make_context().func;
+        function.signature.params = vec![AbiParam::new(types::I64); 4];
+        let steps = lower::lower(&kernel, &mut function, module.target_config());
+        assert_eq!((steps.len(), function.layout.blocks().count()), (100, 1));
+    }
+
+    #[test]
+    fn malformed_ir_is_not_compiled() {
+        let refusal = Jit::compile(Kernel::default()).err().unwrap();
+        assert!(refusal.to_string().contains("cannot be run"), "{refusal}");
+    }
 }

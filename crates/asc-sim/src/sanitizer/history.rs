@@ -52,43 +52,7 @@ pub struct GlobalAccess {
     pub site: SiteId,
 }
 
-/// Ranges in order, with gaps between them.
-#[derive(Default)]
-pub struct ByteSet(Vec<Range<u64>>);
-
-impl ByteSet {
-    pub fn ranges(&self) -> &[Range<u64>] {
-        &self.0
-    }
-
-    pub fn insert(&mut self, bytes: Range<u64>) {
-        let touching = self.0.partition_point(|range| range.end < bytes.start)
-            ..self.0.partition_point(|range| range.start <= bytes.end);
-        let merged = self.0[touching.clone()]
-            .iter()
-            .fold(bytes, |all, range| all.start.min(range.start)..all.end.max(range.end));
-        self.0.splice(touching, [merged]);
-    }
-
-    pub fn covers(&self, bytes: Range<u64>) -> bool {
-        let range = self.0.get(self.0.partition_point(|range| range.end < bytes.end));
-        range.is_some_and(|range| range.start <= bytes.start)
-    }
-
-    /// The parts of `bytes` that are not in the set.
-    pub fn gaps(&self, bytes: Range<u64>) -> Vec<Range<u64>> {
-        let (mut gaps, mut start) = (Vec::new(), bytes.start);
-        for range in self.0[self.0.partition_point(|range| range.end <= bytes.start)..]
-            .iter()
-            .take_while(|range| range.start < bytes.end)
-        {
-            gaps.extend((start < range.start).then_some(start..range.start));
-            start = range.end;
-        }
-        gaps.extend((start < bytes.end).then_some(start..bytes.end));
-        gaps
-    }
-}
+pub type ByteSet = rangemap::RangeSet<u64>;
 
 pub struct History {
     pub defined: ByteSet,
@@ -104,10 +68,17 @@ fn whole(position: usize, tensor: &GlobalTensor<'_>) -> Range<u64> {
 impl History {
     pub fn new(tensors: &[GlobalTensor<'_>]) -> Self {
         let given = tensors.iter().enumerate().filter(|(_, tensor)| tensor.role.is_initialised() && tensor.len > 0);
-        Self {
-            defined: ByteSet(given.map(|(position, tensor)| whole(position, tensor)).collect()),
-            written: Vec::new(),
-        }
+        Self { defined: given.map(|(position, tensor)| whole(position, tensor)).collect(), written: Vec::new() }
+    }
+
+    pub fn is_defined(&self, bytes: Range<u64>) -> bool {
+        self.defined.get(&bytes.start).is_some_and(|defined| defined.end >= bytes.end)
+    }
+
+    /// A bound on the memory that [`Self::add_round`] takes: a list of every row that may grow to twice its length, and
+    /// the room to sort it.
+    pub fn bytes_to_add<'a>(accesses: impl Iterator<Item = &'a GlobalAccess>) -> usize {
+        accesses.map(|access| 1 + access.repeats.0 as usize).sum::<usize>() * 3 * size_of::<GlobalAccess>()
     }
 
     pub fn add_round(&mut self, mut accesses: Vec<GlobalAccess>, tensors: &[GlobalTensor<'_>]) -> Result {
@@ -143,12 +114,7 @@ impl History {
                 *second = Some(access);
             }
         }
-        let mut defined = std::mem::take(&mut self.defined.0);
-        defined.extend(
-            accesses.iter().filter(|access| access.kind == GlobalKind::Define).map(|access| access.bytes.clone()),
-        );
-        defined.sort_by_key(|range| range.start);
-        defined.into_iter().for_each(|range| self.defined.insert(range));
+        define(&mut self.defined, &accesses);
         accesses.retain(|access| !matches!(access.kind, GlobalKind::Read | GlobalKind::Define));
         self.written = accesses;
         Ok(())
@@ -156,7 +122,7 @@ impl History {
 
     pub fn check_outputs(&self, tensors: &[GlobalTensor<'_>]) -> Result {
         for (position, tensor) in tensors.iter().enumerate().filter(|(_, tensor)| tensor.role == Role::Output) {
-            let gaps = self.defined.gaps(whole(position, tensor));
+            let gaps: Vec<_> = self.defined.gaps(&whole(position, tensor)).collect();
             if let Some(first) = gaps.first() {
                 let elements =
                     gaps.iter().map(|gap| gap.end - gap.start).sum::<u64>().div_ceil(tensor.dtype.size() as u64);
@@ -171,6 +137,18 @@ impl History {
             }
         }
         Ok(())
+    }
+}
+
+/// Adds what `accesses` define to a set. Those that go on from one another are added as one.
+pub fn define(set: &mut ByteSet, accesses: &[GlobalAccess]) {
+    let mut ranges =
+        accesses.iter().filter(|access| access.kind == GlobalKind::Define).map(|access| &access.bytes).peekable();
+    while let Some(&Range { start, mut end }) = ranges.next() {
+        while let Some(next) = ranges.next_if(|next| (start..=end).contains(&next.start)) {
+            end = end.max(next.end);
+        }
+        set.insert(start..end);
     }
 }
 

@@ -50,6 +50,8 @@ pub struct Sanitizer {
     log: Vec<GlobalAccess>,
     /// The bytes that the first so many entries of the log have defined.
     defined: (usize, ByteSet),
+    /// Whether the host has had no memory for an entry of the log. What is found after that means nothing.
+    has_lost_entries: bool,
 }
 
 impl Sanitizer {
@@ -63,6 +65,7 @@ impl Sanitizer {
             counts_written,
             log,
             defined,
+            has_lost_entries: false,
         }
     }
 
@@ -78,7 +81,7 @@ impl Sanitizer {
             self.log(rows.hull(), kind);
         } else {
             let (bytes, site) = (rows.start..rows.start + rows.len, self.pipes.current().site());
-            self.log.push(GlobalAccess { bytes, repeats: (rows.count - 1, rows.pitch), kind, block: self.block, site });
+            self.append(GlobalAccess { bytes, repeats: (rows.count - 1, rows.pitch), kind, block: self.block, site });
         }
         logs.global.access(rows, kind != GlobalKind::Read, &mut self.pipes)
     }
@@ -91,23 +94,34 @@ impl Sanitizer {
             self.log[recent..].iter_mut().rev().find(|last| (last.kind, last.site, last.repeats.0) == (kind, site, 0));
         match continued.filter(|last| (last.bytes.start..=last.bytes.end).contains(&bytes.start)) {
             Some(last) => last.bytes.end = last.bytes.end.max(bytes.end),
-            None => self.log.push(GlobalAccess { bytes, repeats: (0, 0), kind, block: self.block, site }),
+            None => self.append(GlobalAccess { bytes, repeats: (0, 0), kind, block: self.block, site }),
         }
+    }
+
+    #[inline]
+    fn append(&mut self, access: GlobalAccess) {
+        self.has_lost_entries = self.has_lost_entries || self.log.try_reserve(1).is_err();
+        if !self.has_lost_entries {
+            self.log.push(access);
+        }
+    }
+
+    /// What the host could not give for the log to grow.
+    pub fn lacking_bytes(&self) -> Option<usize> {
+        self.has_lost_entries.then(|| size_of_val(&self.log[..]))
     }
 
     /// The parts of `bytes` that neither the caller, nor any core before the last barrier, nor this core has defined.
     pub fn undefined_global(&mut self, bytes: Range<u64>, history: &History) -> Vec<Range<u64>> {
-        let gaps = history.defined.gaps(bytes);
-        if gaps.is_empty() {
-            return gaps;
+        if history.is_defined(bytes.clone()) {
+            return Vec::new();
         }
         let (settled, own) = &mut self.defined;
-        self.log[*settled..]
-            .iter()
-            .filter(|access| access.kind == GlobalKind::Define)
-            .for_each(|access| own.insert(access.bytes.clone()));
+        history::define(own, &self.log[*settled..]);
         *settled = self.log.len();
-        gaps.into_iter().flat_map(|gap| own.gaps(gap)).collect()
+        let mut gaps = Vec::new();
+        history.defined.gaps(&bytes).for_each(|gap| gaps.extend(own.gaps(&gap)));
+        gaps
     }
 
     /// Writing a line back is a write by the scalar unit, which a later copy must be ordered after.

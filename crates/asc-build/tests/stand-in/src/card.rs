@@ -81,7 +81,10 @@ impl Cards {
     fn simulate(&mut self, name: &str, text: String, blocks: u32, words: &[u64]) -> Result<(), String> {
         let kernel = match self.kernels.remove(&text) {
             Some(known) => known,
-            None => HostLibrary::load(&HostSource::Emitted(&text), name).map_err(|error| error.to_string())?,
+            // SAFETY: it is the emitter's text, which reaches tensors only through the simulator.
+            None => {
+                unsafe { HostLibrary::load(&HostSource::Emitted(&text), name) }.map_err(|error| error.to_string())?
+            }
         };
         if kernel.syncs_cores() && blocks > CORES {
             return Err("the barrier hangs".into());
@@ -106,6 +109,6 @@ impl Cards {
         }
         self.clock += outcome.profile.map_or(0.0, |profile| profile.time.high);
         self.kernels.insert(text, kernel);
-        outcome.fault.map_or(Ok(()), |fault| Err(fault.message))
+        outcome.stop.map_or(Ok(()), |stop| Err(stop.to_string()))
     }
 }
