@@ -6,6 +6,7 @@ use std::sync::Arc;
 use asc_runtime::{Error, Framework, Memory};
 use pyo3::prelude::*;
 
+use crate::calls;
 use crate::errors::launch_error;
 
 #[pyclass(frozen, module = "asc_ops._native")]
@@ -16,7 +17,8 @@ impl Device {
     #[staticmethod]
     #[pyo3(signature = (threads, sanitize, hostile))]
     fn simulator(threads: Option<usize>, sanitize: bool, hostile: Option<u64>) -> Self {
-        let device = asc_runtime::Device::simulator().sanitize(sanitize).hostile(hostile);
+        let device =
+            asc_runtime::Device::simulator().sanitize(sanitize).hostile(hostile).interruptible(calls::checkpoint);
         Self(Arc::new(threads.into_iter().fold(device, asc_runtime::Device::threads)))
     }
 
@@ -33,7 +35,7 @@ struct Callbacks {
 }
 
 fn in_python<T>(call: impl FnOnce(Python<'_>) -> PyResult<T>) -> Result<T, Error> {
-    Python::attach(call).map_err(|raised| Error::Framework(Box::new(raised)))
+    calls::in_python(call).map_err(|raised| Error::Framework(Box::new(raised)))
 }
 
 // SAFETY: the package gives PyTorch's current stream and its caching allocator, for the same device.

@@ -9,7 +9,9 @@ pub fn launch_error(error: Error) -> PyErr {
     match error {
         Error::Argument(_) | Error::Refused(_) => PyValueError::new_err(message),
         Error::OutOfMemory(_) => PyMemoryError::new_err(message),
-        Error::Framework(raised) => raised.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |own| *own),
+        Error::Framework(raised) | Error::Interrupted(raised) => {
+            raised.downcast().map_or_else(|_| PyRuntimeError::new_err(message), |own| *own)
+        }
         _ => PyRuntimeError::new_err(message),
     }
 }

@@ -1,13 +1,15 @@
 //! A user's own kernel, from the file that `asc-build build --emit kernel` wrote.
 
 use asc_ir::{Param, wire};
-use asc_runtime::{Arg, Dtype, Program, Role, Scalar, dtype_name};
+use asc_runtime::{Arg, Dtype, Program, Role, Scalar, dtype_name, numbers};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
 use crate::buffer::View;
+use crate::calls::without_gil;
 use crate::device::Device;
 use crate::errors::launch_error;
+use crate::reserve;
 
 #[pyclass(frozen, module = "asc_ops._native")]
 pub struct Kernel(Program);
@@ -22,13 +24,12 @@ pub struct Scalars(Vec<Scalar>);
 impl Kernel {
     #[new]
     fn new(file: &[u8]) -> PyResult<Self> {
+        reserve::replenish()?;
         let decoded = wire::decode(file).ok().and_then(|kernels| <[_; 1]>::try_from(kernels).ok());
-        // Its name goes into the names of files.
-        let is_plain = |name: &str| name.chars().all(|letter| letter == '_' || letter.is_alphanumeric());
-        let kernel = decoded.filter(|[kernel]| is_plain(&kernel.name) && asc_ir::verify(kernel).is_empty());
+        let program = decoded.map(|[kernel]| Program::new(kernel)).filter(|program| program.check().is_ok());
         let refusal =
             concat!("it is not a kernel that `asc-build build --emit kernel` ", env!("CARGO_PKG_VERSION"), " wrote");
-        kernel.map(|[kernel]| Self(Program::new(kernel))).ok_or_else(|| PyValueError::new_err(refusal))
+        program.map(Self).ok_or_else(|| PyValueError::new_err(refusal))
     }
 
     #[getter]
@@ -92,20 +93,30 @@ impl Kernel {
             role => tensors.next().map(|tensor| tensor.as_arg(tensor.dtype(), role)),
         });
         let args = args.collect();
-        py.detach(|| device.0.run(&self.0, args)).map_err(launch_error)
+        without_gil(py, || device.0.run(&self.0, args))?.map_err(launch_error)
     }
 }
 
+/// Python takes a `bool` for a number and NumPy a complex number for a real one, but neither fits.
 fn scalar(param: &Param, value: &Bound<'_, PyAny>) -> PyResult<Scalar> {
     let (name, dtype) = (&param.name, param.dtype);
     let wrong_type =
-        |_| PyTypeError::new_err(format!("`{name}` must be {}, not {:.60}", dtype_name(dtype), format!("{value:?}")));
-    match dtype {
-        Dtype::Bool => value.extract().map(Scalar::bool).map_err(wrong_type),
-        _ if dtype.is_float() => value.extract().map(|number| Scalar::from_float(dtype, number)).map_err(wrong_type),
-        _ => match (value.extract().map_err(wrong_type)?, dtype.limits()) {
-            (number, (least, most)) if (least..=most).contains(&number) => Ok(Scalar::from_int(dtype, number)),
-            (_, (least, most)) => Err(PyOverflowError::new_err(format!("`{name}` must be from {least} to {most}"))),
-        },
+        || PyTypeError::new_err(format!("`{name}` must be {}, not {:.60}", dtype_name(dtype), format!("{value:?}")));
+    let converted = match (value.extract(), dtype) {
+        (Ok(truth), Dtype::Bool) => return Ok(Scalar::bool(truth)),
+        (Ok(_), _) | (_, Dtype::Bool) => return Err(wrong_type()),
+        _ if dtype.is_float() && value.getattr_opt("imag")?.map_or(Ok(false), |part| part.is_truthy())? => {
+            return Err(wrong_type());
+        }
+        // A wider type than `float` may overflow on its way to that.
+        _ if dtype.is_float() => value.extract().and_then(|number: f64| {
+            Ok(if number.is_infinite() && value.ne(number)? { None } else { numbers::from_float(dtype, number) })
+        }),
+        _ => value.extract().map(|number| numbers::from_int(dtype, number)),
+    };
+    match converted {
+        Ok(Some(scalar)) => Ok(scalar),
+        Err(error) if !error.is_instance_of::<PyOverflowError>(value.py()) => Err(wrong_type()),
+        _ => Err(PyOverflowError::new_err(format!("`{name}` must be {}", numbers::describe(dtype)))),
     }
 }

@@ -6,6 +6,7 @@ use asc_ops::{Order, Plan as Launches};
 use pyo3::prelude::*;
 
 use crate::buffer::{Buffer, Layout, View};
+use crate::calls::without_gil;
 use crate::device::Device;
 use crate::errors::operator_error;
 
@@ -26,7 +27,12 @@ fn plan(
     make: impl FnOnce(&asc_runtime::Device) -> Result<Launches<'_>, asc_ops::Error> + Send,
 ) -> PyResult<Plan> {
     let owner = device.get().0.clone();
-    device.py().detach(|| OnDevice::try_new(owner, |device| make(device))).map(Plan).map_err(operator_error)
+    without_gil(device.py(), || OnDevice::try_new(owner, |device| make(device)))?.map(Plan).map_err(operator_error)
+}
+
+#[pyfunction]
+pub fn probability(p: f64) -> PyResult<f32> {
+    asc_ops::probability(p).map_err(operator_error)
 }
 
 fn order(descending: bool) -> Order {
@@ -80,7 +86,7 @@ impl Plan {
 
     fn run(&self, py: Python<'_>, inputs: Vec<View>) -> PyResult<Vec<Buffer>> {
         let inputs = inputs.iter().map(|view| view.tensor(self.0.borrow_owner())).collect::<PyResult<Vec<_>>>()?;
-        let results = py.detach(|| self.0.borrow_dependent().run(&inputs.iter().collect::<Vec<_>>()));
+        let results = without_gil(py, || self.0.borrow_dependent().run(&inputs.iter().collect::<Vec<_>>()))?;
         Ok(results.map_err(operator_error)?.into_iter().map(Buffer).collect())
     }
 }

@@ -25,6 +25,30 @@ pub fn scale(#[shape(8)] x: Input<f32>, #[shape(8)] y: Output<f32>, factor: f32,
         y.store(Tile::load(x, 8) * factor);
     }
 }
+
+#[kernel(blocks = 1)]
+pub fn echo(#[shape(8)] y: Output<f16>, value: f16) {
+    y.store(Tile::filled(value, 8));
+}
+
+/// One core never ends if `x[0]` is odd, and the others wait for it.
+#[kernel]
+pub fn spin(#[shape(n)] x: Input<u32>, spinner: usize, n: usize) {
+    let mut number = x[0];
+    while block_index() == spinner && number != 0 {
+        number += 2;
+    }
+    sync_all();
+}
+
+/// Leaves the sanitizer much to remember.
+#[kernel(blocks = 1)]
+pub fn sprinkle(#[shape(n, 2)] #[partial] y: Output<u8>, n: usize) {
+    let one = Tile::filled(1u16, 16).reinterpret::<u8>().with_len(1);
+    for row in 0..n {
+        y.row(row).store(one);
+    }
+}
 """
 
 

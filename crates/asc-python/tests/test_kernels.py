@@ -1,5 +1,8 @@
 """An author's own kernels, on the simulator."""
 
+from decimal import Decimal
+from pathlib import Path
+
 import asc_ops
 import numpy as np
 import pytest
@@ -36,6 +39,16 @@ def test_the_sanitizer_is_on_unless_it_is_turned_off(built, kernels):
     assert asc_ops.load_kernel(built / "scale.kernel", sanitize=False)(EIGHT, 0.5, False).shape == (8,)
 
 
+@pytest.mark.parametrize("value", [65519, 0.1, np.float32(-3), -np.inf, np.nan])
+def test_a_float_that_fits_is_rounded(kernels: dict[str, asc_ops.Kernel], value: float) -> None:
+    assert_array_equal(kernels["echo"](value), np.full(8, value, np.float16), strict=True)
+
+
+def test_a_seed_must_fit(built: Path) -> None:
+    with pytest.raises(OverflowError, match="hostile must be from 0 to"):
+        asc_ops.load_kernel(built / "echo.kernel", hostile=-1)
+
+
 INTS = np.zeros(8, np.int32)
 
 
@@ -50,6 +63,18 @@ INTS = np.zeros(8, np.int32)
         ("bump", (INTS, 1), {"least": 1}, TypeError, "takes no `least`"),
         ("bump", (INTS, 128), {"most": 1}, OverflowError, "from -128 to 127"),
         ("bump", (INTS, 1.5), {"most": 1}, TypeError, "`by` must be int8, not 1.5"),
+        ("bump", (INTS, 1), {"most": -1}, OverflowError, "`most` must be a whole number from 0 to"),
+        ("bump", (INTS, 2**200), {"most": 1}, OverflowError, "from -128 to 127"),
+        ("bump", (INTS, np.uint64(2**64 - 1)), {"most": 1}, OverflowError, "from -128 to 127"),
+        ("bump", (INTS, np.nan), {"most": 1}, TypeError, "`by` must be int8, not nan"),
+        ("bump", (INTS, True), {"most": 1}, TypeError, "`by` must be int8, not True"),
+        ("scale", (EIGHT, 1e39, True), {}, OverflowError, "`factor` must be a number from -3.4028235e38 to"),
+        ("scale", (EIGHT, -(10**400), True), {}, OverflowError, "`factor` must be a number from"),
+        ("scale", (EIGHT, Decimal("1e400"), True), {}, OverflowError, "`factor` must be a number from"),
+        ("scale", (EIGHT, np.True_, True), {}, TypeError, "`factor` must be float32, not np.True_"),
+        ("scale", (EIGHT, np.complex64(1j), True), {}, TypeError, "`factor` must be float32"),
+        ("scale", (EIGHT, 1.0, 2), {}, TypeError, "`writes` must be bool, not 2"),
+        ("echo", (65520,), {}, OverflowError, "`value` must be a number from -65504.0 to 65504.0"),
         ("bump", (EIGHT, 1), {"most": 1}, TypeError, "`x` must be int32, but is float32"),
         ("bump", (INTS[::2], 1), {"most": 1}, ValueError, "contiguous, writable"),
         ("bump", (np.frombuffer(bytes(32), np.int32), 1), {"most": 1}, ValueError, "contiguous, writable"),

@@ -4,6 +4,9 @@ A `torch_npu` tensor is worked on where it is, on the current stream. Anything e
 on the simulator.
 """
 
+import os as _os
+
+from . import _native
 from ._arrays import set_num_threads
 from ._kernel import Kernel, load_kernel
 from ._native import __version__
@@ -25,3 +28,5 @@ __all__ = [
     "unique",
     "unique_by_key",
 ]
+
+_os.register_at_fork(before=_native.before_fork, after_in_parent=_native.after_fork, after_in_child=_native.after_fork)

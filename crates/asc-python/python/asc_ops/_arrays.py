@@ -3,7 +3,6 @@
 import functools
 import importlib
 import math
-import operator
 import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, Protocol, TypeAlias
@@ -11,6 +10,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from ._native import Buffer, Device
+from ._numbers import integer
 
 Array: TypeAlias = Any
 """A `numpy.ndarray`, or a `torch.Tensor` on an NPU. Results are of the same kind as the inputs."""
@@ -151,6 +151,7 @@ def place_of(arrays: Iterable[Array]) -> Place:
 
 def set_num_threads(threads: int | None) -> None:
     """Lets the simulator use at most this many threads for a call, or all for `None`."""
-    if threads is not None and operator.index(threads) < 1:
+    threads = None if threads is None else integer("threads", threads)
+    if threads is not None and threads < 1:
         raise ValueError(f"threads must be at least 1, but is {threads}")
     _HOST.threads = threads

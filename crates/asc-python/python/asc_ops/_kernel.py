@@ -7,6 +7,7 @@ from typing import Any
 
 from . import _native
 from ._arrays import place_of
+from ._numbers import UINT64, integer
 
 _OUTPUTS = ("Output", "PartialOutput")
 
@@ -79,6 +80,7 @@ def load_kernel(path: str | os.PathLike[str], *, sanitize: bool = True, hostile:
 
     The options are the simulator's: whether the sanitizer runs, and a seed that varies what the hardware leaves open.
     """
+    hostile = None if hostile is None else integer("hostile", hostile, UINT64)
     try:
         return Kernel(_native.Kernel(Path(path).read_bytes()), sanitize, hostile)
     except ValueError as error:

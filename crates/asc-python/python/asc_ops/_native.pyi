@@ -1,8 +1,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final, type_check_only
 
-__all__ = ["Buffer", "Device", "Kernel", "Plan", "__version__"]
+__all__ = ["Buffer", "Device", "Kernel", "Plan", "__version__", "after_fork", "before_fork", "probability"]
 __version__: str
+
+def before_fork() -> None: ...
+def after_fork() -> None: ...
+def probability(p: float) -> float: ...
 
 _Layout: TypeAlias = tuple[str, tuple[int, ...]]
 _View: TypeAlias = tuple[_Layout, int]

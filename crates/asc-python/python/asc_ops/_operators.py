@@ -3,7 +3,6 @@
 import functools
 import math
 import numbers
-import operator
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from ._arrays import Array, Place, place_of
 from ._native import Plan
+from ._numbers import INT32, integer, probability
 
 
 class TopK(NamedTuple):
@@ -62,13 +62,13 @@ def _typed(place: Place, name: str, array: Array, *dtypes: str) -> Array:
 
 def argsort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None) -> Array:
     """The int64 indices that would sort `x` along `axis`. NaN is the largest, and ties always keep their order."""
-    [indices] = _run(Plan.argsort, [x], operator.index(axis), bool(descending))
+    [indices] = _run(Plan.argsort, [x], integer("axis", axis), bool(descending))
     return indices
 
 
 def sort(x: Array, axis: int = -1, descending: bool = False, stable: bool = False, name: str | None = None) -> Array:
     """The elements of `x`, bit for bit, in the order of `argsort`."""
-    _, values = _run(Plan.sort, [x], operator.index(axis), bool(descending))
+    _, values = _run(Plan.sort, [x], integer("axis", axis), bool(descending))
     return values
 
 
@@ -88,9 +88,9 @@ def topk(
         k = k.item()
     if not isinstance(k, int):
         raise TypeError(f"k must be an integer, or an array of one integer, not {k!r}")
-    if k < 1:
+    if integer("k", k) < 1:
         raise ValueError(f"k must be at least 1, but is {k}")
-    indices, values = _run(Plan.topk, [x], k, -1 if axis is None else operator.index(axis), bool(largest))
+    indices, values = _run(Plan.topk, [x], k, -1 if axis is None else integer("axis", axis), bool(largest))
     return TopK(values, indices)
 
 
@@ -141,7 +141,7 @@ def unique(
         raise TypeError(f"dtype must be int32 or int64, not {dtype}")
     place = place_of([x])
     x = place.dense(x)
-    if axis is not None and not -max(x.ndim, 1) <= operator.index(axis) < max(x.ndim, 1):
+    if axis is not None and not -max(x.ndim, 1) <= integer("axis", axis) < max(x.ndim, 1):
         raise ValueError(f"axis {axis} is out of range for a tensor of rank {x.ndim}")
     slices = x.swapaxes(0, axis) if axis is not None and x.ndim > 1 else None
     count, values, inverse, counts = _run(Plan.unique, [x if slices is None else _slice_ranks(place, slices)])
@@ -166,22 +166,23 @@ def top_k_top_p(logits: Array, k: int | Array | None = None, p: float | Array | 
 
     `k` and `p` are each a number, or an array with an element for each row, which the host never reads: int32 or
     int64, and float32. Top-k keeps all that tie with the kth largest, and a k below 1 keeps all. Top-p keeps at
-    least one.
+    least one, and a p that is a number must be from 0 to 1.
     """
     place = place_of(given for given in (logits, k, p) if not isinstance(given, numbers.Real | None))
     logits = _typed(place, "logits", logits, "float16", "bfloat16", "float32")
     rows = tuple(logits.shape[:-1])
 
-    def per_row(name: str, given: Any, convert: Callable[[Any], float], *dtypes: str) -> Array:
+    def per_row(name: str, given: Any, convert: Callable[[str, Any], float], *dtypes: str) -> Array:
         if given is None or isinstance(given, numbers.Real):
-            return _LEFT_OUT if given is None else place.new(dtypes[0], rows, convert(given))
+            return _LEFT_OUT if given is None else place.new(dtypes[0], rows, convert(name, given))
         given = _typed(place, name, given, *dtypes)
         if tuple(given.shape) != rows:
             raise ValueError(f"{name} must have the shape {rows}, not {tuple(given.shape)}")
         return given
 
-    p = np.array(p, np.float32) if isinstance(p, list | tuple) else p
-    ks, ps = per_row("k", k, operator.index, "int64", "int32"), per_row("p", p, float, "float32")
+    if isinstance(p, list | tuple):
+        p = np.vectorize(functools.partial(probability, "p"), [np.float32])(np.array(p, object))
+    ks, ps = per_row("k", k, integer, "int64", "int32"), per_row("p", p, probability, "float32")
     [filtered] = _run(Plan.top_k_top_p, [logits, ks, ps])
     return filtered
 
@@ -191,8 +192,8 @@ def route(expert_ids: Array, experts: int | range) -> Routing:
 
     `experts` is their number, or the range that this rank has. Slots with any other id are dropped.
     """
-    experts = experts if isinstance(experts, range) else range(experts)
+    experts = experts if isinstance(experts, range) else range(integer("experts", experts))
     if experts.step != 1:
         raise ValueError(f"the experts must be consecutive, but are {experts}")
     ids = _typed(place_of([expert_ids]), "expert_ids", expert_ids, "int32", "int64")
-    return Routing(*_run(Plan.route, [ids], experts.start, experts.stop))
+    return Routing(*_run(Plan.route, [ids], *(integer("experts", end, INT32) for end in (experts.start, experts.stop))))
