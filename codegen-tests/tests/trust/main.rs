@@ -5,6 +5,7 @@ mod host;
 mod mistakes;
 mod mutation;
 mod random;
+mod scalar_unit;
 mod timing;
 
 use std::path::Path;

@@ -1,7 +1,8 @@
 //! Turns a kernel as it was built into one that the hardware can run, and writes it as AscendC.
 //!
 //! ```text
-//! verify ▶ structure exits ▶ simplify ▶ check ▶ give slots ▶ place ▶ flush the cache ▶ synchronise ▶ verify
+//! verify ▶ structure exits ▶ simplify ▶ check ▶ give slots ▶ place ▶ check the stack ▶ flush the cache
+//!        ▶ synchronise ▶ verify
 //! ```
 
 mod analysis;
@@ -18,7 +19,9 @@ mod sync;
 use asc_ir::{Diagnostic, Diagnostics, Kernel};
 
 use crate::analysis::Analysis;
-pub use crate::emit::{Launcher, emit_cpp, emit_cpp_with_rust_lines, emit_launcher, enqueue_symbol, symbol_name};
+pub use crate::emit::{
+    GENERATED_BY, Launcher, emit_cpp, emit_cpp_with_rust_lines, emit_launcher, enqueue_symbol, symbol_name,
+};
 
 /// Which of the passes that only improve a kernel are run. Tests turn them off to see that they change no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -58,6 +61,7 @@ pub fn compile_with(mut kernel: Kernel, options: Options) -> Result<Kernel, Diag
     errors.extend(check::check(&kernel, &analysis, errors.is_empty()));
     errors.extend(slots::give_slots(&mut kernel, &analysis, options.pipeline));
     errors.extend(place::place(&mut kernel, &analysis, options.reuse).err().map(|overflow| *overflow));
+    errors.extend(errors.is_empty().then(|| emit::check_stack(&kernel)).flatten());
     if errors.is_empty() {
         cache::insert_flushes(&mut kernel, &analysis);
         sync::synchronise(&mut kernel, &analysis);

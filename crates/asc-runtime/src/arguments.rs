@@ -4,6 +4,7 @@ use asc_ir::{Dtype, Role, Scalar};
 use asc_kernel::{Element, Primitive, Reads, Writes};
 
 use crate::npu::Card;
+use crate::storage::Contents;
 use crate::{Error, Tensor};
 
 /// One argument. Workspaces take none.
@@ -24,6 +25,7 @@ pub struct CardSpan<'a> {
     pub(crate) address: usize,
     pub(crate) len: usize,
     pub(crate) is_writable: bool,
+    pub(crate) contents: &'a Contents,
 }
 
 impl CardSpan<'_> {

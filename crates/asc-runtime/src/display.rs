@@ -14,6 +14,9 @@ const PRECISION: usize = 8;
 
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Err(why) = self.peek() {
+            return write!(f, "<unreadable: {why}>");
+        }
         if self.is_empty() {
             return f.write_str("[]");
         }

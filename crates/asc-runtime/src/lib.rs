@@ -47,7 +47,7 @@ pub use crate::binding::dims_for_rank;
 pub use crate::device::{Device, Statistics, Via};
 pub use crate::error::Error;
 pub use crate::foreign::{ForeignArg, ForeignKernel};
-pub use crate::npu::{Framework, NpuError};
+pub use crate::npu::{Framework, NpuError, finalize_npu_runtime};
 pub use crate::program::Program;
 pub use crate::sample::sample_tensors;
 pub use crate::storage::Memory;

@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 
 use crate::Error;
 use crate::host_memory::HostMemory;
-use crate::npu::Card;
+use crate::npu::{Card, NpuError, OnFault, Writer};
 
 /// Memory that belongs to somebody else: its address, and what keeps it alive.
 pub struct Memory {
@@ -37,18 +37,42 @@ pub enum Storage {
     Card {
         memory: Memory,
         card: Arc<Card>,
+        contents: Contents,
         /// What the host has read of it since it was last written.
         copy: OnceLock<HostMemory>,
     },
 }
 
+/// What a tensor on a card holds.
+pub enum Contents {
+    /// What its last writer left, if that did not fail.
+    Written(Writer),
+    /// Nothing, and it has no memory: it is the clone of a tensor that could not be read.
+    Missing(NpuError),
+}
+
+impl Contents {
+    pub fn writer(&self) -> Result<&Writer, NpuError> {
+        match self {
+            Self::Written(writer) => Ok(writer),
+            Self::Missing(why) => Err(why.clone()),
+        }
+    }
+}
+
 impl Storage {
     pub fn on_card(card: &Arc<Card>, memory: Memory) -> Self {
-        Self::Card { memory, card: card.clone(), copy: OnceLock::new() }
+        Self::Card { memory, card: card.clone(), contents: Contents::Written(Writer::default()), copy: OnceLock::new() }
+    }
+
+    /// Stands for a copy that could not be made, and gives the reason to whatever uses it.
+    pub fn not_cloned(card: &Arc<Card>, why: &Error) -> Self {
+        let contents = Contents::Missing(NpuError::NotCloned(why.to_string()));
+        Self::Card { memory: Memory::new(0, ()), card: card.clone(), contents, copy: OnceLock::new() }
     }
 
     /// Its first `len` bytes, which it must have.
-    pub fn read(&self, len: usize) -> Result<&[u8], Error> {
+    pub fn read(&self, len: usize, faults: OnFault) -> Result<&[u8], Error> {
         Ok(match self {
             Self::Host(memory) => &memory.bytes()[..len],
             Self::Lent(_) if len == 0 => bytemuck::cast_slice::<u64, _>(&[]),
@@ -56,12 +80,12 @@ impl Storage {
             Self::Lent(memory) => unsafe {
                 std::slice::from_raw_parts(std::ptr::with_exposed_provenance(memory.address), len)
             },
-            Self::Card { memory, card, copy } => {
+            Self::Card { memory, card, contents, copy } => {
                 let copy = match copy.get() {
                     Some(known) => known,
                     None => {
                         let mut fresh = HostMemory::zeroed(len).ok_or(Error::OutOfMemory(len as u128))?;
-                        card.download(memory, &mut fresh.bytes_mut()[..len])?;
+                        card.download(memory, contents.writer()?, &mut fresh.bytes_mut()[..len], faults)?;
                         copy.get_or_init(|| fresh)
                     }
                 };

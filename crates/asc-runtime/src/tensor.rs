@@ -5,6 +5,7 @@ use asc_kernel::Element;
 
 use crate::arguments::CardSpan;
 use crate::host_memory::HostMemory;
+use crate::npu::OnFault;
 use crate::storage::Storage;
 use crate::{Arg, Error, Memory};
 
@@ -26,8 +27,9 @@ pub fn parse_dtype(name: &str) -> Option<Dtype> {
 
 /// Elements of one type, in row-major order.
 ///
-/// Reading a tensor that is on a card waits for the card and copies it, and panics if that fails. [`Self::into_host`]
-/// gives the error instead.
+/// Reading a tensor that is on a card waits for the card and copies it. If that fails, [`Self::into_host`] and
+/// [`Self::try_bytes`] give the error, and the methods that have no way to give one panic. Cloning, comparing and printing
+/// never panic, and leave a kernel's fault for the next wait to report.
 pub struct Tensor {
     dtype: Dtype,
     shape: Vec<usize>,
@@ -67,13 +69,13 @@ impl Tensor {
     /// If `shape` has another number of elements.
     pub fn new<T: Element>(shape: &[usize], elements: &[T]) -> Self {
         assert_eq!(shape.iter().product::<usize>(), elements.len(), "the shape {shape:?} does not fit the elements");
-        Self::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(elements))
+        Self::from_bytes(T::DTYPE, shape, bytemuck::cast_slice(elements)).expect("there is memory for a copy")
     }
 
-    fn from_bytes(dtype: Dtype, shape: &[usize], bytes: &[u8]) -> Self {
-        let mut tensor = Self::zeros(dtype, shape).expect("there is memory for a copy");
+    fn from_bytes(dtype: Dtype, shape: &[usize], bytes: &[u8]) -> Result<Self, Error> {
+        let mut tensor = Self::zeros(dtype, shape)?;
         tensor.bytes_mut().copy_from_slice(bytes);
-        tensor
+        Ok(tensor)
     }
 
     /// A copy of `elements`, with one dimension.
@@ -110,8 +112,14 @@ impl Tensor {
         self.try_bytes().expect("the card gives the tensor")
     }
 
-    pub(crate) fn try_bytes(&self) -> Result<&[u8], Error> {
-        self.storage.read(self.byte_len())
+    /// [`Self::bytes`], or why a card did not give them. Once it has, no method that reads the tensor can fail.
+    pub fn try_bytes(&self) -> Result<&[u8], Error> {
+        self.storage.read(self.byte_len(), OnFault::Report)
+    }
+
+    /// [`Self::try_bytes`] for a caller that cannot pass an error on.
+    pub(crate) fn peek(&self) -> Result<&[u8], Error> {
+        self.storage.read(self.byte_len(), OnFault::Keep)
     }
 
     /// The elements' bytes, to change.
@@ -147,9 +155,9 @@ impl Tensor {
     /// Its bits, for an `Input` of this type.
     pub fn as_input(&self, dtype: Dtype) -> Arg<'_> {
         match &self.storage {
-            Storage::Card { memory, card, .. } => Arg::OnCard(
+            Storage::Card { memory, card, contents, .. } => Arg::OnCard(
                 dtype,
-                CardSpan { card, address: memory.address(), len: self.byte_len(), is_writable: false },
+                CardSpan { card, address: memory.address(), len: self.byte_len(), is_writable: false, contents },
             ),
             _ => Arg::Reads(dtype, self.bytes()),
         }
@@ -162,9 +170,9 @@ impl Tensor {
             return self.as_input(dtype);
         }
         match &mut self.storage {
-            Storage::Card { memory, card, copy } => {
+            Storage::Card { memory, card, contents, copy } => {
                 copy.take();
-                Arg::OnCard(dtype, CardSpan { card, address: memory.address(), len, is_writable: true })
+                Arg::OnCard(dtype, CardSpan { card, address: memory.address(), len, is_writable: true, contents })
             }
             host => Arg::Writes(dtype, host.host_bytes_mut(len).expect("it is not on a card")),
         }
@@ -206,17 +214,24 @@ impl Tensor {
     }
 }
 
-/// The copy is in the host's memory.
+/// The copy is in the host's memory. That of a tensor that a card does not give fails wherever it is used, and says why.
 impl Clone for Tensor {
     fn clone(&self) -> Self {
-        Self::from_bytes(self.dtype, &self.shape, self.bytes())
+        let copy = self.peek().and_then(|bytes| Self::from_bytes(self.dtype, &self.shape, bytes));
+        match (copy, &self.storage) {
+            (Err(why), Storage::Card { card, .. }) => {
+                Self { dtype: self.dtype, shape: self.shape.clone(), storage: Storage::not_cloned(card, &why) }
+            }
+            (copy, _) => copy.expect("there is memory for a copy"),
+        }
     }
 }
 
-/// Equal type, shape and bits, so that a NaN equals itself.
+/// Equal type, shape and bits, so that a NaN equals itself. A tensor that a card does not give equals none.
 impl PartialEq for Tensor {
     fn eq(&self, other: &Self) -> bool {
-        (self.dtype, &self.shape, self.bytes()) == (other.dtype, &other.shape, other.bytes())
+        (self.dtype, &self.shape) == (other.dtype, &other.shape)
+            && matches!((self.peek(), other.peek()), (Ok(ours), Ok(theirs)) if ours == theirs)
     }
 }
 

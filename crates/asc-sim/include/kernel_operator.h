@@ -9,6 +9,7 @@
 #define __aicore__
 #define __vector__
 #define __mix__(cube, vector)
+#define __schedmode__(mode)
 #define __gm__
 #define __ubuf__
 #define GM_ADDR uint8_t*
@@ -56,6 +57,10 @@ template <typename T, CacheLine lines, DcciDst = DcciDst::CACHELINE_OUT> void Da
 {
     ASC_ISSUE(T, FlushDataCache, tensor.view, n(lines == CacheLine::SINGLE_CACHE_LINE));
 }
+
+// The simulated core finishes each scalar access and each flush at once, so there is nothing to wait for.
+enum class MemDsbT { ALL, DDR, UB, SEQ };
+template <MemDsbT> void DataSyncBarrier() {}
 
 // Copies.
 

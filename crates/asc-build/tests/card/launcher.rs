@@ -11,7 +11,7 @@ use asc_runtime::cann::Cann;
 use crate::{Turn, rotate};
 
 /// The kernel, and a function of its library.
-fn load<F: Copy>(definition: &Definition, function: &str) -> (asc_ir::Kernel, F) {
+pub fn load<F: Copy>(definition: &Definition, function: &str) -> (asc_ir::Kernel, F) {
     let kernel = asc_codegen::compile(definition.build()).unwrap();
     let built = Cann::find().unwrap().build_library(&kernel, &asc_codegen::emit_cpp(&kernel));
     // SAFETY: each test gives the type that the header declares, and the library stays loaded.
@@ -70,6 +70,20 @@ fn a_kernel_that_could_not_be_registered_never_passes_for_launched() {
     turn.call("aclrtSetDevice", &[0]);
     assert_eq!(enqueue(turn.make("aclrtCreateStream", &[]), 1, &[0]), without_a_context);
     assert_eq!(turn.calls().count("launch"), 0);
+}
+
+#[test]
+fn a_first_launch_that_fails_for_another_reason_does_not_stop_later_ones() {
+    #[kernel]
+    fn registered() {}
+    let turn = Turn::take();
+    type Enqueue = extern "C" fn(usize, u32, &[u64; 1]) -> i32;
+    let (_, enqueue) = load::<Enqueue>(registered().definition(), "registered_enqueue");
+    turn.call("aclInit", &[0]);
+    turn.call("aclrtSetDevice", &[0]);
+    let (no_stream, stream) = (1, turn.make("aclrtCreateStream", &[]));
+    assert_eq!([no_stream, stream, no_stream, stream].map(|stream| enqueue(stream, 1, &[0])), [107003, 0, 107003, 0]);
+    assert_eq!(turn.calls().count(&format!("launch registered on {stream:#x} ok")), 2);
 }
 
 #[test]

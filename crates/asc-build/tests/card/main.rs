@@ -1,8 +1,11 @@
 //! The card from Rust and from C, against the stand-ins for CANN.
 #![cfg(target_os = "linux")]
 
+mod barriers;
+mod faults;
 mod launcher;
 mod runtime;
+mod types;
 
 use std::mem::ManuallyDrop;
 use std::path::{Path, PathBuf};
@@ -42,6 +45,13 @@ impl Turn {
         Self { log, runtime: ManuallyDrop::new(unsafe { libloading::Library::new(path) }.unwrap()) }
     }
 
+    /// Has kernels built for this release of CANN until the turn ends.
+    fn with_release(self, release: &str) -> Self {
+        // SAFETY: every other test is waiting for its turn.
+        unsafe { std::env::set_var("STAND_IN_RELEASE", release) };
+        self
+    }
+
     /// The calls since the last look.
     fn calls(&self) -> Log {
         Log::take(&self.log)
@@ -70,6 +80,8 @@ impl Turn {
 
 impl Drop for Turn {
     fn drop(&mut self) {
+        // SAFETY: every other test is waiting for its turn.
+        unsafe { std::env::remove_var("STAND_IN_RELEASE") };
         _ = std::fs::remove_file(&*self.log);
     }
 }

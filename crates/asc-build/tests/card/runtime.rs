@@ -108,8 +108,8 @@ fn a_tensor_is_taken_only_by_its_own_device() {
         let refusal = other.launch(rotate, (&x, &mut [0; 2], 2, 0)).unwrap_err();
         assert_eq!(refusal.to_string(), "`x` belongs to another `Device`, on NPU 1");
     }
-    let missing = Device::npu(2).err().unwrap();
-    assert_eq!(missing.to_string(), "aclrtSetDevice failed with ACL error 107001: device 2 is not available");
+    let missing = Device::npu(3).err().unwrap();
+    assert_eq!(missing.to_string(), "aclrtSetDevice failed with ACL error 107001: device 3 is not available");
 }
 
 #[test]
@@ -162,7 +162,7 @@ fn within_a_framework_it_only_launches() {
         stream.store(current, Ordering::Relaxed);
         device.launch(rotate, (&x, &mut y, 3, 10)).unwrap();
         let mut calls = turn.calls().0;
-        calls.retain(|line| !line.contains("Get") && !line.starts_with("bisheng"));
+        calls.retain(|line| ["Get", "bisheng", "regist", "Reg", "Event"].iter().all(|word| !line.contains(word)));
         assert_eq!(calls, [format!("launch rotate on {current:#x} ok")]);
         turn.call("aclrtSynchronizeStream", &[current]);
         turn.calls();

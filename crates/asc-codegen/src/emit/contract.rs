@@ -12,7 +12,11 @@ use super::text::{Text, string_literal};
 
 /// The type of a number on the host. C has no 16-bit floats, so they travel as their bits.
 pub fn host_type(dtype: Dtype) -> &'static str {
-    scalar_type(if matches!(dtype, Dtype::F16 | Dtype::BF16) { Dtype::U16 } else { dtype })
+    match dtype {
+        Dtype::F16 => scalar_type(Dtype::U16),
+        Dtype::F64 => "double",
+        _ => scalar_type(dtype),
+    }
 }
 
 /// The functions that a launcher may call, by name. Not every host compiler has a 16-bit float of its own.

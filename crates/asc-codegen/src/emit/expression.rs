@@ -5,7 +5,7 @@ use asc_ir::{Dtype, Inst, Op, Operand, Scalar, ScalarOp, Space, Type};
 
 use super::helpers::Helper;
 use super::plan::is_alias;
-use super::{Emitter, scalar_type};
+use super::{Emitter, element_type, is_held_as_bits, scalar_type};
 
 /// How tightly an expression binds, loosest first.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -137,6 +137,9 @@ impl Emitter<'_> {
             Dtype::Bool => atom(scalar.to_string()),
             Dtype::F32 if value.is_finite() && !(value as f32).is_subnormal() => number(format!("{scalar}f")),
             Dtype::F16 if value.is_finite() => converted(dtype, &format!("{scalar}f")),
+            _ if is_held_as_bits(dtype) => {
+                atom(format!("{}{{{:#X}U}} /* {scalar} */", scalar_type(dtype), scalar.bits()))
+            }
             _ if dtype.is_float() => {
                 let (bits, pattern) = (scalar_type(dtype.unsigned()), scalar.bits());
                 atom(format!(
@@ -169,7 +172,7 @@ impl Emitter<'_> {
             Op::Slice if is_alias(inst) => self.exact(inst.args[0]),
             Op::Slice => atom(format!("{}[{}]", self.exact(inst.args[0]).bracketed(), self.loose(inst.args[1]).text)),
             Op::Reinterpret => {
-                let (view, to) = (self.exact(inst.args[0]), scalar_type(ty.dtype()));
+                let (view, to) = (self.exact(inst.args[0]), element_type(ty.dtype()));
                 atom(match ty {
                     Type::View(Space::Global, _) => {
                         format!("{}<{to}>({})", self.helper(Helper::Reinterpret), view.text)
@@ -185,7 +188,7 @@ impl Emitter<'_> {
                     offset = if offset == "0" { slot } else { format!("{offset} + {slot}") };
                 }
                 let elements = info.slot_bytes() / info.dtype.size() as u64;
-                atom(format!("ub.GetWithOffset<{}>({elements}, {offset})", scalar_type(info.dtype)))
+                atom(format!("ub.GetWithOffset<{}>({elements}, {offset})", element_type(info.dtype)))
             }
             Op::Load(var) => atom(self.element(var, inst.args.first())),
             _ => unreachable!("{:?} is a statement", inst.op),
@@ -262,7 +265,7 @@ impl Emitter<'_> {
             Shl | Shr => return self.shift(op, a, b, overflows, narrowed),
             CountOnes | LeadingZeros => return self.count_bits(op, a, from),
             Cast => return self.cast(a, from, dtype),
-            Bitcast if from.is_float() || dtype.is_float() => {
+            Bitcast if [from, dtype].into_iter().any(|dtype| dtype.is_float() && !is_held_as_bits(dtype)) => {
                 return atom(format!(
                     "{}<{}>({})",
                     self.helper(Helper::BitCast),

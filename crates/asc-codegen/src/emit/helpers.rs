@@ -113,18 +113,18 @@ __aicore__ inline float UnsignedToFloat(uint64_t value)
 }"
             .into(),
             Self::Bfloat16ToFloat => "\
-__aicore__ inline float Bfloat16ToFloat(bfloat16_t value)
+__aicore__ inline float Bfloat16ToFloat(uint16_t bits)
 {
-    return BitCast<float>(static_cast<uint32_t>(BitCast<uint16_t>(value)) << 16);
+    return BitCast<float>(static_cast<uint32_t>(bits) << 16);
 }"
             .into(),
             Self::FloatToBfloat16 => "\
 // Rounds to the nearest, ties to even.
-__aicore__ inline bfloat16_t FloatToBfloat16(float value)
+__aicore__ inline uint16_t FloatToBfloat16(float value)
 {
     const uint32_t bits = BitCast<uint32_t>(value);
     const uint32_t rounded = value != value ? bits | 0x400000 : bits + 0x7FFF + ((bits >> 16) & 1);
-    return BitCast<bfloat16_t>(static_cast<uint16_t>(rounded >> 16));
+    return static_cast<uint16_t>(rounded >> 16);
 }"
             .into(),
             Self::Reinterpret => "\

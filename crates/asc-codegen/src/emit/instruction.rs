@@ -1,9 +1,10 @@
 //! Hardware instructions, from the templates in the table.
 
 use asc_ir::instruction::{ParamKind, Strides};
-use asc_ir::{Call, Form, Inst, Opcode};
+use asc_ir::{Call, Dtype, Form, Inst, Opcode};
 
-use super::{Emitter, scalar_type, type_name};
+use super::helpers::Helper;
+use super::{Emitter, element_type, scalar_type, type_name};
 
 impl Emitter<'_> {
     pub(super) fn instruction(&mut self, inst: &Inst, call: Call) {
@@ -36,7 +37,7 @@ impl Emitter<'_> {
                     line.push_str(&fresh);
                 }
                 _ => line.push_str(&match word {
-                    "T" => scalar_type(call.types[0]).to_owned(),
+                    "T" => element_type(call.types[0]).to_owned(),
                     "lanes" => self.lanes(inst, call),
                     _ => self.argument(inst, call, spec.position(word).expect("a template names its own parameters")),
                 }),
@@ -45,10 +46,18 @@ impl Emitter<'_> {
         line.push_str(template);
         match inst.results.first() {
             Some(&result) if is_value && self.plan.is_used(result) => {
-                self.define(result, "element", line.trim_end_matches(';'))
+                let mut element = line.trim_end_matches(';').to_owned();
+                if self.kernel.values[result].ty.dtype() == Dtype::BF16 {
+                    element = self.bit_cast(scalar_type(Dtype::BF16), &element);
+                }
+                self.define(result, "element", &element)
             }
             _ => self.text.line(&line),
         }
+    }
+
+    fn bit_cast(&mut self, to: &str, value: &str) -> String {
+        format!("{}<{to}>({value})", self.helper(Helper::BitCast))
     }
 
     fn declare_results(&mut self, inst: &Inst, call: Call) -> Vec<String> {
@@ -69,6 +78,10 @@ impl Emitter<'_> {
         let operand = inst.args[position];
         match &call.spec().params[position].kind {
             ParamKind::Memory(_) => self.exact(operand).bracketed(),
+            ParamKind::Value(_) if self.kernel.type_of(operand).dtype() == Dtype::BF16 => {
+                let bits = self.exact(operand).text;
+                self.bit_cast(element_type(Dtype::BF16), &bits)
+            }
             ParamKind::Choice(spellings) => {
                 spellings[operand.as_int().expect("the verifier saw to it") as usize].to_owned()
             }

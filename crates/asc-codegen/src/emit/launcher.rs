@@ -117,7 +117,7 @@ impl LauncherWriter<'_> {
             ),
             (
                 "Queues a launch with no checks. A word is an argument's address or bits. Returns an aclError.\n\
-                 If the kernel's first launch fails, so does every later one in the process.",
+                 The first launch registers the kernel. If that fails, so does every later launch in the process.",
                 self.enqueue_signature(),
             ),
         ];
@@ -139,8 +139,10 @@ impl LauncherWriter<'_> {
         text.blank();
         self.enqueue(&mut text);
         let name = &self.kernel.name;
+        let turns = if self.kernel.syncs_cores() { concat!(include_str!("turns.h"), "\n") } else { "" };
+        let registration = include_str!("registration.h");
         format!(
-            "{}\n\n#include \"{name}.h\"\n\n#include \"acl/acl.h\"\n#include \"{name}.cpp\"\n\n{}{}",
+            "{}\n\n#include \"{name}.h\"\n\n#include \"acl/acl.h\"\n#include \"{name}.cpp\"\n\n{turns}{registration}\n{}{}",
             comment(&introduction(self.kernel)[0]),
             helpers_of(text.as_str()),
             text.as_str()
@@ -164,7 +166,7 @@ impl LauncherWriter<'_> {
         text.line(&format!("int64_t {count} = 0;"));
         text.open(&format!(
             "if (aclrtGetDevice(&{device}) != ACL_SUCCESS || \
-             aclGetDeviceCapability({device}, ACL_DEVICE_INFO_VECTOR_CORE_NUM, &{count}) != ACL_SUCCESS)"
+             aclrtGetDeviceInfo({device}, ACL_DEV_ATTR_VECTOR_CORE_NUM, &{count}) != ACL_SUCCESS)"
         ));
         text.line(&self.runtime_failed("count the cores"));
         text.close("}");
@@ -218,16 +220,15 @@ impl LauncherWriter<'_> {
         text.close("}");
     }
 
-    fn enqueue(&mut self, text: &mut Text) {
-        let [is_first, first] = ["is_first", "first"].map(|name| self.names.declare(name));
-        let Self { symbol, stream, blocks, words, .. } = &*self;
-        let start = format!("{symbol}_start({stream}, {blocks}, {words})");
+    fn enqueue(&self, text: &mut Text) {
+        let Self { kernel, symbol, stream, blocks, words, .. } = self;
+        let (start, arguments) = (format!("StartIfRegistered<{symbol}_start>"), format!("{stream}, {blocks}, {words}"));
         text.line(&self.enqueue_signature());
         text.open("");
-        text.line("// The first launch registers the kernel. If that fails, later ones do nothing and set no error.");
-        text.line(&format!("bool {is_first} = false;"));
-        text.line(&format!("static const int {first} = ({is_first} = true, {start});"));
-        text.line(&format!("return {is_first} || {first} != ACL_SUCCESS ? {first} : {start};"));
+        text.line(&match kernel.syncs_cores() {
+            true => format!("return StartInTurn({start}, {arguments});"),
+            false => format!("return {start}({arguments});"),
+        });
         text.close("}");
     }
 }

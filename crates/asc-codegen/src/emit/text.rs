@@ -37,6 +37,11 @@ impl Text {
         }
     }
 
+    /// Writes lines as they are, as those of the preprocessor must be.
+    pub fn unindented(&mut self, lines: &str) {
+        self.text.extend([lines, "\n"]);
+    }
+
     /// Writes `heading {`.
     pub fn open(&mut self, heading: &str) {
         self.line(format!("{heading} {{").trim_start());

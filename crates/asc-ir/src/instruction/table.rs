@@ -442,11 +442,13 @@ macro_rules! instruction_table {
                 value: Val<T> = value(T),
             ) on(Scalar) => "$dst.SetValue($index, $value);";
 
-            /// Writes back and drops the scalar unit's whole cache. The compiler inserts these where they are needed.
+            /// Writes back and drops the scalar unit's whole cache, and waits until that is done. The compiler inserts
+            /// these where they are needed.
             FlushDataCache "DataCacheCleanAndInvalid" pub fn data_cache_clean_and_invalid<T: Element>(
                 tensor: Output<T> = updates(T).global(),
             ) on(Scalar) =>
-                "DataCacheCleanAndInvalid<$T, CacheLine::ENTIRE_DATA_CACHE, DcciDst::CACHELINE_OUT>($tensor);";
+                "DataCacheCleanAndInvalid<$T, CacheLine::ENTIRE_DATA_CACHE, DcciDst::CACHELINE_OUT>($tensor);\n\
+                 DataSyncBarrier<MemDsbT::DDR>();";
 
             /// Waits until every block has got here. What any wrote before is then visible to all. Every block must
             /// make the same number of calls, and a launch may then have no more blocks than the chip has cores.

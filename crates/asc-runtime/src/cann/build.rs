@@ -18,11 +18,13 @@ pub struct Built {
 }
 
 /// Auto-sync stays on, as in the vendor's builds, because its headers read `GatherMask`'s count with no flag of their
-/// own. Dumping is off, because it needs a buffer that only the vendor's launch code passes.
+/// own. Dumping is off, because it needs a buffer that only the vendor's launch code passes. The kernel
+/// is declared as for CANN 8.5, since `__vector__` is documented only for `.asc` files.
 const OBJECT_FLAGS: &str = "-O3 -std=c++17 --cce-aicore-arch=dav-c220-vec --cce-aicore-only --cce-auto-sync \
     --cce-disable-kernel-global-attr-check \
     -mllvm -cce-aicore-stack-size=0x8000 -mllvm -cce-aicore-function-stack-size=0x8000 \
-    -mllvm -cce-aicore-dcci-insert-for-scalar=false -DASCENDC_DUMP=0 -D__NPU_TILING__ -DTILING_KEY_VAR=0";
+    -mllvm -cce-aicore-dcci-insert-for-scalar=false -DASCENDC_DUMP=0 -D__NPU_TILING__ -DTILING_KEY_VAR=0 \
+    -DRS_CANN_RELEASE=0";
 
 /// Below the tools' folder. Releases differ in which of them exist.
 const INCLUDE_DIRS: &str = "tikcpp/tikcfw tikcpp/tikcfw/impl tikcpp/tikcfw/interface asc asc/include asc/include/basic_api \

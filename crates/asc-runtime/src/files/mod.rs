@@ -58,6 +58,11 @@ pub fn read(path: &Path) -> Result<Tensor, FileError> {
 
 const LAYOUT: &str = "bare elements need a type and a shape after the file's name, as in `x.bin:float32[4,64]`";
 
+/// The file that [`read`] opens for `path`.
+pub fn file_of(path: &Path) -> &Path {
+    split_selector(path).0
+}
+
 /// A colon may also be part of a file's name.
 fn split_selector(path: &Path) -> (&Path, Option<&str>) {
     let text = path.to_str().filter(|_| !path.exists()).unwrap_or("");

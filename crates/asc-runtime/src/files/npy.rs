@@ -96,6 +96,7 @@ fn from_column_major(stored: &Tensor) -> io::Result<Tensor> {
 
 /// Writes a tensor in `.npy` format.
 pub fn write_npy(tensor: &Tensor, writer: impl Write) -> io::Result<()> {
+    let bytes = tensor.try_bytes().map_err(io::Error::other)?;
     let order = if tensor.dtype().size() == 1 || tensor.dtype() == Dtype::BF16 { '|' } else { '<' };
     let dtype = DType::Plain(format!("{order}{}", CODES[tensor.dtype() as usize]).parse().map_err(io::Error::other)?);
     let shape: Vec<u64> = tensor.shape().iter().map(|&dim| dim as u64).collect();
@@ -104,5 +105,5 @@ pub fn write_npy(tensor: &Tensor, writer: impl Write) -> io::Result<()> {
         .shape(&shape)
         .writer(writer)
         .write_header_only()?
-        .write_all(tensor.bytes())
+        .write_all(bytes)
 }

@@ -11,7 +11,7 @@ pub type Handle = *mut c_void;
 
 pub type aclrtMemMallocPolicy = u32;
 pub type aclrtMemcpyKind = u32;
-pub type aclDeviceInfo = i32;
+pub type aclrtDevAttr = u32;
 
 /// Each table is also given to the test that compares it with the vendor's header.
 macro_rules! constants {
@@ -31,12 +31,13 @@ constants! {
     ACL_MEM_MALLOC_HUGE_FIRST: aclrtMemMallocPolicy = 0;
     ACL_MEMCPY_HOST_TO_DEVICE: aclrtMemcpyKind = 1;
     ACL_MEMCPY_DEVICE_TO_HOST: aclrtMemcpyKind = 2;
-    ACL_DEVICE_INFO_VECTOR_CORE_NUM: aclDeviceInfo = 1;
+    ACL_DEV_ATTR_VECTOR_CORE_NUM: aclrtDevAttr = 201;
 }
 
 macro_rules! functions {
     ($(fn $name:ident($($param:ident: $ty:ty),*);)* texts: $($text:ident),*) => {
         /// The loaded library. A method fails with the runtime's own message.
+        #[derive(Clone)]
         pub struct Acl {
             $($name: unsafe extern "C" fn($($ty),*) -> i32,)*
             $($text: unsafe extern "C" fn() -> *const c_char,)*
@@ -76,11 +77,13 @@ macro_rules! functions {
 
 functions! {
     fn aclInit(config: *const c_char);
+    fn aclFinalize();
     fn aclrtGetDevice(index: *mut i32);
     fn aclrtSetDevice(index: i32);
+    fn aclrtResetDevice(index: i32);
     fn aclrtGetCurrentContext(context: *mut Handle);
     fn aclrtSetCurrentContext(context: Handle);
-    fn aclGetDeviceCapability(index: u32, what: aclDeviceInfo, value: *mut i64);
+    fn aclrtGetDeviceInfo(index: u32, what: aclrtDevAttr, value: *mut i64);
     fn aclrtCreateStream(stream: *mut Handle);
     fn aclrtSynchronizeStream(stream: Handle);
     fn aclrtDestroyStream(stream: Handle);

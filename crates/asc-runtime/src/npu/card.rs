@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use asc_ir::{Chip, Kernel};
 
-use super::acl::{self, ACL_DEVICE_INFO_VECTOR_CORE_NUM, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, Acl};
+use super::acl::{self, ACL_DEV_ATTR_VECTOR_CORE_NUM, ACL_MEMCPY_DEVICE_TO_HOST, ACL_MEMCPY_HOST_TO_DEVICE, Acl};
 use super::context::Context;
+use super::faults::{Faults, Writer};
 use super::queue::Queue;
 use super::{Framework, NpuError};
 use crate::cann::Cann;
@@ -17,11 +18,29 @@ use crate::{Error, Memory};
 /// The function of a launch library that [`asc_codegen::enqueue_symbol`] names.
 pub type Enqueue = unsafe extern "C" fn(stream: *mut c_void, blocks: u32, words: *const u64) -> i32;
 
+/// What a read does with a fault that its wait finds. Either way it fails if the fault may have touched its tensor.
+#[derive(Clone, Copy)]
+pub enum OnFault {
+    Report,
+    /// Leaves it for the next wait, since the reader has no way to pass it on.
+    Keep,
+}
+
+/// The arguments of a launch.
+#[derive(Default)]
+pub struct Operands<'a> {
+    pub words: Vec<u64>,
+    /// Of the tensors whose contents matter to it, and of those that it writes.
+    pub read: Vec<&'a Writer>,
+    pub written: Vec<&'a Writer>,
+}
+
 pub struct Card {
     cann: Cann,
     context: Arc<Context>,
     framework: Box<dyn Framework>,
-    /// With the core count that the device gave, which is less than the model's on a shared card.
+    faults: Arc<Faults>,
+    /// With the core count that the device gave, which is less than the model's on a split card.
     pub chip: Chip,
 }
 
@@ -37,15 +56,16 @@ impl Card {
             }
             let chip = Chip::named(&name).ok_or(NpuError::Chip(name))?;
             // SAFETY: the pointer is to a local.
-            unsafe { acl.aclGetDeviceCapability(index.into(), ACL_DEVICE_INFO_VECTOR_CORE_NUM, &mut cores) }?;
+            unsafe { acl.aclrtGetDeviceInfo(index.into(), ACL_DEV_ATTR_VECTOR_CORE_NUM, &mut cores) }?;
             let usable = u32::try_from(cores).ok().filter(|&cores| cores > 0);
             Ok(Chip { cores: usable.ok_or(NpuError::Cores(cores))?, ..chip })
         })?;
+        let faults = Arc::<Faults>::default();
         let framework = match framework {
             Some(framework) => framework,
-            None => Box::new(Queue::new(context.clone())?),
+            None => Box::new(Queue::new(context.clone(), faults.clone())?),
         };
-        Ok(Self { cann, context, framework, chip })
+        Ok(Self { cann, context, framework, faults, chip })
     }
 
     pub fn allocate(&self, bytes: usize) -> Result<Memory, Error> {
@@ -59,8 +79,11 @@ impl Card {
     }
 
     pub fn synchronize(&self) -> Result<(), Error> {
-        // SAFETY: the framework vouches for its stream.
-        self.on_stream(|acl, stream| unsafe { acl.aclrtSynchronizeStream(stream) })
+        self.on_stream(|acl, stream| {
+            // SAFETY: the framework vouches for its stream.
+            unsafe { self.faults.settle(acl, stream) };
+            self.faults.report(stream)
+        })
     }
 
     /// A copy is not ordered by the stream, so it waits: a queued kernel may still be using the memory as another tensor.
@@ -76,8 +99,13 @@ impl Card {
     }
 
     /// Waits for the stream, and fills `bytes` from the start of `memory`, which has at least as many.
-    pub fn download(&self, memory: &Memory, bytes: &mut [u8]) -> Result<(), Error> {
-        self.synchronize()?;
+    pub fn download(&self, memory: &Memory, writer: &Writer, bytes: &mut [u8], faults: OnFault) -> Result<(), Error> {
+        match faults {
+            OnFault::Report => self.synchronize()?,
+            // SAFETY: the framework vouches for its stream.
+            OnFault::Keep => _ = self.on_stream(|acl, stream| Ok(unsafe { self.faults.settle(acl, stream) }))?,
+        }
+        writer.check()?;
         let (to, from, len) = (bytes.as_mut_ptr().cast(), handle(memory.address()), bytes.len());
         if len > 0 {
             // SAFETY: both sides have `len` bytes.
@@ -96,12 +124,15 @@ impl Card {
     }
 
     /// # Safety
-    /// `words` must meet the launch contract of the kernel of `enqueue`, with addresses on this card.
-    pub unsafe fn launch(&self, name: &str, enqueue: Enqueue, blocks: u32, words: &[u64]) -> Result<(), Error> {
-        // SAFETY: the caller vouches for the words, and the framework for its stream.
-        self.on_stream(|acl, stream| match unsafe { enqueue(stream, blocks, words.as_ptr()) } {
-            acl::ACL_SUCCESS => Ok(()),
-            code => acl.check(&format!("the launch of `{name}`"), code),
+    /// The words must meet the launch contract of the kernel of `enqueue`, with addresses on this card.
+    pub unsafe fn launch(&self, name: &str, enqueue: Enqueue, blocks: u32, operands: Operands) -> Result<(), Error> {
+        let Operands { words, read, written } = operands;
+        self.on_stream(|acl, stream| {
+            // SAFETY: the caller vouches for the words, and the framework for its stream.
+            self.faults.launch(stream, &read, &written, || match unsafe { enqueue(stream, blocks, words.as_ptr()) } {
+                acl::ACL_SUCCESS => Ok(()),
+                code => acl.check(&format!("the launch of `{name}`"), code),
+            })
         })
     }
 

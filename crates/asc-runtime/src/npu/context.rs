@@ -1,12 +1,9 @@
 //! A device's context, which is made current only for the length of a call.
-//!
-//! The runtime and its devices belong to the whole process, in which a framework may be using them. So they are set up
-//! if they are not yet, and never reset or finalised.
 
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
 
-use super::NpuError;
-use super::acl::{ACL_ERROR_REPEAT_INITIALIZE, Acl, Handle};
+use super::acl::{Acl, Handle};
+use super::{NpuError, process};
 
 pub struct Context {
     acl: Acl,
@@ -27,15 +24,12 @@ impl Context {
         unsafe {
             match theirs {
                 Some(_) => acl.aclrtGetDevice(&mut their_index)?,
-                None => match acl.aclInit(null()) {
-                    Err(NpuError::Call { code: ACL_ERROR_REPEAT_INITIALIZE, .. }) => {}
-                    result => result?,
-                },
+                None => process::initialise(&acl)?,
             }
             if let Some(handle) = theirs.filter(|_| their_index == index) {
                 return Ok(Self { acl, handle, index });
             }
-            let found = acl.aclrtSetDevice(index).and_then(|()| acl.aclrtGetCurrentContext(&mut handle));
+            let found = process::set_device(&acl, index).and_then(|()| acl.aclrtGetCurrentContext(&mut handle));
             found.and(theirs.map_or(Ok(()), |theirs| acl.aclrtSetCurrentContext(theirs)))?;
         }
         Ok(Self { acl, handle, index })

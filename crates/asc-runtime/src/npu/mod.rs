@@ -4,13 +4,17 @@ mod acl;
 mod card;
 mod context;
 mod device;
+mod faults;
 mod launch;
+mod process;
 mod queue;
 
 use std::ffi::c_void;
 use std::path::{Path, PathBuf};
 
-pub(crate) use self::card::{Card, Enqueue};
+pub(crate) use self::card::{Card, Enqueue, OnFault};
+pub(crate) use self::faults::Writer;
+pub use self::process::finalize_npu_runtime;
 use crate::{Error, Memory};
 
 /// A program that already uses the card, and lends its stream and memory. See [`crate::Device::npu_within`].
@@ -27,7 +31,7 @@ pub unsafe trait Framework: Send + Sync {
 }
 
 /// Why a card did not do its part.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum NpuError {
     /// A library could not be loaded, or lacks a function.
     #[error("cannot load {}: {cause}; check that the driver is installed and `set_env.sh` has been run", path.display())]
@@ -53,6 +57,9 @@ pub enum NpuError {
     /// The card is of another kind.
     #[error("the card is a `{0}`, but only the Ascend 910B and 910_93 families are supported")]
     Chip(String),
+    /// A tensor was cloned from one that could not be read, for this reason.
+    #[error("the tensor is a clone of one that could not be read from the card: {0}")]
+    NotCloned(String),
     /// The card has nothing to run on.
     #[error("the card reports {0} vector cores")]
     Cores(i64),

@@ -9,12 +9,14 @@ use std::sync::{Arc, Mutex};
 
 use super::acl::{ACL_ERROR_RT_MEMORY_ALLOCATION, ACL_MEM_MALLOC_HUGE_FIRST, Acl};
 use super::context::Context;
+use super::faults::Faults;
 use super::{Framework, NpuError};
 use crate::device::locked;
 use crate::{Error, Memory};
 
 pub struct Queue {
     context: Arc<Context>,
+    faults: Arc<Faults>,
     stream: usize,
     /// The size and address of each block that no tensor has.
     spare: Mutex<Vec<(usize, usize)>>,
@@ -28,23 +30,27 @@ struct Block {
 }
 
 impl Queue {
-    pub fn new(context: Arc<Context>) -> Result<Arc<Self>, NpuError> {
+    pub fn new(context: Arc<Context>, faults: Arc<Faults>) -> Result<Arc<Self>, NpuError> {
         context.enter(|acl| {
             let mut stream = null_mut();
             // SAFETY: the pointer is to a local.
             unsafe { acl.aclrtCreateStream(&mut stream) }?;
-            Ok(Arc::new(Self { context: context.clone(), stream: stream.expose_provenance(), spare: Mutex::default() }))
+            let (context, stream) = (context.clone(), stream.expose_provenance());
+            Ok(Arc::new(Self { context, faults, stream, spare: Mutex::default() }))
         })
     }
 
-    /// Frees the spare blocks. That is right even if the wait fails, since a stream that has failed runs nothing more.
+    /// Frees the spare blocks. The stream may still be at work after a wait that failed, so only a clean one will do.
     fn release(&self, acl: &Acl) -> Result<(), NpuError> {
-        let blocks = std::mem::take(&mut *locked(&self.spare));
-        // SAFETY: the stream and the blocks are ours, and after the wait no kernel uses those.
-        unsafe {
-            let waited = acl.aclrtSynchronizeStream(handle(self.stream));
-            blocks.into_iter().fold(waited, |result, (_, address)| result.and(acl.aclrtFree(handle(address))))
+        let (blocks, stream) = (std::mem::take(&mut *locked(&self.spare)), handle(self.stream));
+        // SAFETY: the stream is ours.
+        let is_idle = || unsafe { self.faults.settle(acl, stream) };
+        if !is_idle() && !is_idle() {
+            locked(&self.spare).extend(blocks);
+            return self.faults.report(stream);
         }
+        // SAFETY: the blocks are ours, and no kernel uses them now.
+        blocks.into_iter().map(|(_, address)| unsafe { acl.aclrtFree(handle(address)) }).fold(Ok(()), Result::and)
     }
 
     fn new_block(self: &Arc<Self>, acl: &Acl, size: usize) -> Result<Block, NpuError> {

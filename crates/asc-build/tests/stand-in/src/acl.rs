@@ -8,12 +8,15 @@ use std::mem::MaybeUninit;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{LazyLock, Mutex};
 
-use crate::card::{CHIP, CORES, Cards, Failure, Stream, Work, bad_parameter, setting};
+use asc_ir::Chip;
+
+use crate::card::{CHIP, CORES, Cards, Failure, Launch, StreamWatcher, Task, bad_parameter, setting};
+use crate::streams::{Event, Stream, Work};
 
 type Out<'a, T> = &'a mut MaybeUninit<T>;
 
 static CARDS: LazyLock<Mutex<Cards>> = LazyLock::new(Mutex::default);
-const DEVICES: i32 = 2;
+const DEVICES: i32 = 3;
 
 thread_local! {
     static CONTEXT: Cell<Option<usize>> = const { Cell::new(None) };
@@ -52,6 +55,7 @@ fn make_current(cards: &mut Cards, context: usize, device: i32) -> Result<usize,
         return Err((107001, format!("device {device} is not available")));
     }
     cards.contexts.insert(context, device);
+    cards.streams.entry(context).or_insert(Stream { context, ..Stream::default() });
     CONTEXT.set(Some(context));
     Ok(context)
 }
@@ -66,17 +70,44 @@ extern "C" fn aclInit(_config: usize) -> i32 {
 
 #[unsafe(no_mangle)]
 extern "C" fn aclFinalize() -> i32 {
-    call("aclFinalize", |cards| Ok(std::mem::take(cards)))
+    call("aclFinalize", |cards| match std::mem::take(&mut cards.is_initialised) {
+        true => Ok(()),
+        false => Err((100037, "repeated".into())),
+    })
+}
+
+fn default_context(device: i32) -> usize {
+    0x100 + device.unsigned_abs() as usize
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtSetDevice(device: i32) -> i32 {
-    call("aclrtSetDevice", |cards| make_current(cards, 0x100 + device.unsigned_abs() as usize, device))
+    call("aclrtSetDevice", |cards| {
+        make_current(cards, default_context(device), device).map(|_| *cards.uses.entry(device).or_default() += 1)
+    })
 }
 
+/// Only the last user's reset takes the default context down. The device's events go with its last context.
 #[unsafe(no_mangle)]
-extern "C" fn aclrtResetDevice(_device: i32) -> i32 {
-    call("aclrtResetDevice", |_| Ok(CONTEXT.take()))
+extern "C" fn aclrtResetDevice(device: i32) -> i32 {
+    let (context, mut streams) = (default_context(device), Vec::new());
+    if let cards = CARDS.lock().unwrap()
+        && cards.uses.get(&device) == Some(&1)
+    {
+        streams.extend(cards.streams.iter().filter(|(_, stream)| stream.context == context).map(|(&handle, _)| handle));
+    }
+    streams.iter().copied().for_each(announce_end_of);
+    call("aclrtResetDevice", |cards| {
+        let uses = cards.uses.get_mut(&device).filter(|uses| **uses > 0).ok_or(bad_parameter("it is not set"))?;
+        *uses -= 1;
+        if *uses == 0 {
+            cards.streams.retain(|handle, _| !streams.contains(handle));
+            cards.contexts.remove(&context);
+            cards.events.retain(|_, event| cards.contexts.values().any(|&device| device == event.device));
+            CONTEXT.take();
+        }
+        Ok(())
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -105,10 +136,20 @@ extern "C" fn aclrtSetCurrentContext(context: usize) -> i32 {
     })
 }
 
+/// It reads the description of the chip's model, and never asks the device.
 #[unsafe(no_mangle)]
 extern "C" fn aclGetDeviceCapability(_device: u32, what: i32, value: Out<i64>) -> i32 {
-    // A chip has half as many AI cores as vector cores.
-    call("aclGetDeviceCapability", |_| Ok(value.write((if what == 1 { CORES } else { CORES / 2 }).into())))
+    let cores = Chip::named(CHIP).expect("it is a model").cores;
+    call("aclGetDeviceCapability", |_| Ok(value.write((if what == 1 { cores } else { cores / 2 }).into())))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclrtGetDeviceInfo(_device: u32, attribute: u32, value: Out<i64>) -> i32 {
+    call("aclrtGetDeviceInfo", |_| match attribute {
+        101 | 102 => Ok(value.write((CORES / 2).into())),
+        201 => Ok(value.write(CORES.into())),
+        _ => Err(bad_parameter("there is no such attribute")),
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -134,19 +175,59 @@ extern "C" fn aclrtGetLastError(_level: u32) -> i32 {
 extern "C" fn aclrtCreateStream(stream: Out<usize>) -> i32 {
     call_in_context("aclrtCreateStream", |cards, context| {
         let handle = *stream.write(cards.new_handle());
-        Ok(cards.streams.insert(handle, Stream { context, queue: Vec::new() }))
+        Ok(cards.streams.insert(handle, Stream { context, ..Stream::default() }))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtSynchronizeStream(stream: usize) -> i32 {
-    call_in_context("aclrtSynchronizeStream", |cards, context| {
-        std::mem::take(&mut cards.stream(stream, context)?.queue).into_iter().try_for_each(|work| cards.perform(work))
+    call_in_context("aclrtSynchronizeStream", |cards, context| cards.synchronize(stream, context))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclrtCtxGetCurrentDefaultStream(stream: Out<usize>) -> i32 {
+    call_in_context("aclrtCtxGetCurrentDefaultStream", |_, context| Ok(stream.write(context)))
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn aclrtRegStreamStateCallback(
+    name: *const c_char,
+    callback: extern "C" fn(usize, u32, usize),
+    context: usize,
+) -> i32 {
+    // SAFETY: the caller passes a string.
+    let name = unsafe { CStr::from_ptr(name) }.to_string_lossy().into_owned();
+    call("aclrtRegStreamStateCallback", |cards| match cards.stream_watchers.contains_key(&name) {
+        true => Err(bad_parameter("the name has already been registered")),
+        false => Ok(cards.stream_watchers.insert(name, StreamWatcher { callback, context })),
+    })
+}
+
+/// Tells the watchers, which may call the runtime, that a stream is about to be destroyed.
+fn announce_end_of(stream: usize) {
+    const DESTROY_PRE: u32 = 2;
+    let watchers: Vec<_> = CARDS.lock().unwrap().stream_watchers.values().copied().collect();
+    watchers.iter().for_each(|watcher| (watcher.callback)(stream, DESTROY_PRE, watcher.context));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclmdlRICaptureBegin(stream: usize, _mode: u32) -> i32 {
+    call_in_context("aclmdlRICaptureBegin", |cards, context| {
+        cards.stream(stream, context).map(|stream| stream.is_capturing = true)
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclmdlRICaptureGetInfo(stream: usize, status: Out<u32>, _graph: usize) -> i32 {
+    call_in_context("aclmdlRICaptureGetInfo", |cards, context| match stream {
+        0 => Err(bad_parameter("the stream is null")),
+        _ => Ok(status.write(cards.stream(stream, context)?.is_capturing.into())),
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtDestroyStream(stream: usize) -> i32 {
+    announce_end_of(stream);
     call_in_context("aclrtDestroyStream", |cards, context| {
         cards.stream(stream, context)?;
         Ok(cards.streams.remove(&stream))
@@ -187,30 +268,54 @@ unsafe extern "C" fn aclrtMemcpy(to: *mut u8, room: usize, from: *const u8, len:
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtCreateEvent(event: Out<usize>) -> i32 {
-    call_in_context("aclrtCreateEvent", |cards, _| {
+    call_in_context("aclrtCreateEvent", |cards, context| {
         let handle = *event.write(cards.new_handle());
-        Ok(cards.events.insert(handle, None))
+        Ok(cards.events.insert(handle, Event { device: cards.contexts[&context], mark: None }))
     })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclrtCreateEventExWithFlag(event: Out<usize>, _flags: u32) -> i32 {
+    aclrtCreateEvent(event)
+}
+
+fn event_of(cards: &mut Cards, event: usize, context: usize) -> Result<&mut Event, Failure> {
+    let found = cards.events.get_mut(&event).filter(|event| event.device == cards.contexts[&context]);
+    found.ok_or(bad_parameter("the device has no such event"))
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtRecordEvent(event: usize, stream: usize) -> i32 {
     call_in_context("aclrtRecordEvent", |cards, context| {
-        cards.stream(stream, context).map(|stream| stream.queue.push(Work::Record(event)))
+        let mark = cards.new_handle();
+        cards.stream(stream, context)?.queue.push_back(Work::Record(mark));
+        event_of(cards, event, context).map(|event| event.mark = Some(mark))
+    })
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn aclrtStreamWaitEvent(stream: usize, event: usize) -> i32 {
+    call_in_context("aclrtStreamWaitEvent", |cards, context| {
+        let mark = event_of(cards, event, context)?.mark;
+        match cards.stream(stream, context)? {
+            stream if stream.is_capturing => Err((107024, "a capture may not depend on work outside it".into())),
+            stream => Ok(mark.map(|mark| stream.queue.push_back(Work::Wait(mark)))),
+        }
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtEventElapsedTime(milliseconds: Out<f32>, start: usize, end: usize) -> i32 {
     call_in_context("aclrtEventElapsedTime", |cards, _| {
-        let time = |event| cards.events.get(&event).copied().flatten().ok_or(bad_parameter("it has not been reached"));
-        Ok(milliseconds.write((time(end)? - time(start)?) as f32 / 1e3))
+        let time = |event| cards.reached.get(&cards.events.get(&event)?.mark?);
+        let (start, end) = time(start).zip(time(end)).ok_or(bad_parameter("it has not been reached"))?;
+        Ok(milliseconds.write((end - start) as f32 / 1e3))
     })
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn aclrtDestroyEvent(event: usize) -> i32 {
-    call_in_context("aclrtDestroyEvent", |cards, _| cards.events.remove(&event).ok_or(bad_parameter("no such event")))
+    call("aclrtDestroyEvent", |cards| cards.events.remove(&event).ok_or(bad_parameter("no such event")))
 }
 
 #[unsafe(no_mangle)]
@@ -223,6 +328,7 @@ extern "C" fn standInRegister() -> i32 {
 unsafe extern "C" fn standInLaunch(
     name: *const c_char,
     text: *const c_char,
+    task: Task,
     blocks: u32,
     stream: usize,
     words: *const u64,
@@ -236,10 +342,12 @@ unsafe extern "C" fn standInLaunch(
         )
     };
     call_in_context(&format!("launch {name} on {stream:#x}"), |cards, context| {
-        let work = Work::Launch { name, text, blocks, words: words.to_vec() };
-        match blocks {
-            0 => Err(bad_parameter("a launch needs a block")),
-            _ => cards.stream(stream, context).map(|stream| stream.queue.push(work)),
+        if blocks == 0 {
+            return Err(bad_parameter("a launch needs a block"));
         }
+        let launch = Launch { name, text, blocks, words: words.to_vec(), task };
+        let stream = cards.stream(stream, context)?;
+        stream.queue.extend((!stream.is_capturing).then_some(Work::Launch(launch)));
+        Ok(())
     });
 }

@@ -1,12 +1,14 @@
-//! The state of the cards: memory, and streams of work that the simulator does when it is waited for.
+//! The state of the cards, and launches on the simulator.
 
 use std::collections::BTreeMap;
 
 use asc_ir::{Chip, Dtype, Role, Scalar};
 use asc_sim::{Argument, Executable, HostLibrary, HostParam, HostSource, Modelling, Options};
 
+use crate::streams::{Event, Stream};
+
 pub const CHIP: &str = "Ascend910B3";
-/// Fewer than any real chip has, so that a test can tell that the device was asked.
+/// Fewer than the chip has, as on a card that is split.
 pub const CORES: u32 = 6;
 /// What each launch adds to the card's clock, on top of its modelled time.
 pub const LAUNCH_MICROSECONDS: f64 = 100.0;
@@ -22,14 +24,36 @@ pub fn setting<T: std::str::FromStr>(name: &str) -> Option<T> {
     std::env::var(format!("STAND_IN_{name}")).ok()?.parse().ok()
 }
 
-pub enum Work {
-    Launch { name: String, text: String, blocks: u32, words: Vec<u64> },
-    Record(usize),
+/// How a kernel was declared. It mirrors `launch.h`.
+#[derive(Clone, Copy, PartialEq)]
+#[repr(u32)]
+#[expect(dead_code, reason = "launch libraries make them")]
+pub enum Task {
+    Vector,
+    Mixed,
+    /// With `__schedmode__(1)`, it starts only when all its cores are free.
+    MixedBatch,
 }
 
-pub struct Stream {
+pub struct Launch {
+    pub name: String,
+    pub text: String,
+    pub blocks: u32,
+    pub words: Vec<u64>,
+    pub task: Task,
+}
+
+impl Launch {
+    /// Whether it may wait at a barrier for blocks that have no core yet.
+    pub fn may_hold_some_cores(&self) -> bool {
+        self.task == Task::Mixed
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct StreamWatcher {
+    pub callback: extern "C" fn(stream: usize, state: u32, context: usize),
     pub context: usize,
-    pub queue: Vec<Work>,
 }
 
 #[derive(Default)]
@@ -39,12 +63,16 @@ pub struct Cards {
     /// The device of each context.
     pub contexts: BTreeMap<usize, i32>,
     pub streams: BTreeMap<usize, Stream>,
-    /// When each was reached, in microseconds.
-    pub events: BTreeMap<usize, Option<f64>>,
+    pub events: BTreeMap<usize, Event>,
+    /// When each mark that an event was recorded as was reached, in microseconds.
+    pub reached: BTreeMap<usize, f64>,
+    /// How often each device has been set and not reset.
+    pub uses: BTreeMap<i32, usize>,
+    pub stream_watchers: BTreeMap<String, StreamWatcher>,
     pub memory: BTreeMap<usize, Vec<u8>>,
     kernels: BTreeMap<String, HostLibrary>,
     handles: usize,
-    clock: f64,
+    pub clock: f64,
 }
 
 impl Cards {
@@ -61,49 +89,33 @@ impl Cards {
         rest.ok_or_else(|| bad_parameter("the address is in no allocation"))
     }
 
-    pub fn stream(&mut self, stream: usize, context: usize) -> Result<&mut Stream, Failure> {
-        let found = self.streams.get_mut(&stream).filter(|stream| stream.context == context);
-        found.ok_or_else(|| (107003, "the stream is not in the current context".into()))
-    }
-
-    pub fn perform(&mut self, work: Work) -> Result<(), Failure> {
-        match work {
-            Work::Record(event) => _ = self.events.entry(event).and_modify(|time| *time = Some(self.clock)),
-            Work::Launch { name, text, blocks, words } => {
-                self.simulate(&name, text, blocks, &words)
-                    .map_err(|why| (507035, format!("vector core exception: {why}")))?;
-                self.clock += LAUNCH_MICROSECONDS;
-            }
-        }
-        Ok(())
-    }
-
-    fn simulate(&mut self, name: &str, text: String, blocks: u32, words: &[u64]) -> Result<(), String> {
+    pub fn simulate(&mut self, Launch { name, text, blocks, words, task }: Launch) -> Result<(), String> {
         let kernel = match self.kernels.remove(&text) {
             Some(known) => known,
             // SAFETY: it is the emitter's text, which reaches tensors only through the simulator.
             None => {
-                unsafe { HostLibrary::load(&HostSource::Emitted(&text), name) }.map_err(|error| error.to_string())?
+                unsafe { HostLibrary::load(&HostSource::Emitted(&text), &name) }.map_err(|error| error.to_string())?
             }
         };
-        if kernel.syncs_cores() && blocks > CORES {
+        if kernel.syncs_cores() && (blocks > CORES || task == Task::Vector) {
             return Err("the barrier hangs".into());
         }
         // Tensors may share an allocation, so the kernel works on copies, and what it changes is written back.
         let mut copies = Vec::new();
-        for (param, &word) in kernel.params().iter().zip(words) {
+        for (param, &word) in kernel.params().iter().zip(&words) {
             let is_tensor = matches!(param, HostParam::Pointer(_)) && word != 0;
             copies.push(if is_tensor { self.at(word as usize).map_err(|(_, why)| why)?.to_vec() } else { Vec::new() });
         }
         let before = copies.clone();
-        let arguments = kernel.params().iter().zip(words).zip(&mut copies).map(|((param, &word), copy)| match *param {
-            HostParam::Scalar(dtype) => Argument::Scalar(Scalar::from_bits(dtype, word)),
-            HostParam::Pointer(_) => Argument::Writable("memory", Dtype::U8, Role::InOut, copy),
-        });
+        let arguments =
+            kernel.params().iter().zip(&words).zip(&mut copies).map(|((param, &word), copy)| match *param {
+                HostParam::Scalar(dtype) => Argument::Scalar(Scalar::from_bits(dtype, word)),
+                HostParam::Pointer(_) => Argument::Writable("memory", Dtype::U8, Role::InOut, copy),
+            });
         let modelling = Chip::named(CHIP).map(|chip| Modelling { chip: Chip { cores: CORES, ..chip }, spans: 0 });
         let options = Options { sanitize: false, hostile: setting("HOSTILE"), modelling, ..Options::default() };
         let outcome = asc_sim::launch(&kernel, blocks, &mut arguments.collect::<Vec<_>>(), &options);
-        for ((before, after), &word) in before.iter().zip(&copies).zip(words).filter(|((a, b), _)| a != b) {
+        for ((before, after), &word) in before.iter().zip(&copies).zip(&words).filter(|((a, b), _)| a != b) {
             let bytes = self.at(word as usize).expect("it was just read").iter_mut().zip(before.iter().zip(after));
             bytes.filter(|(_, (old, new))| old != new).for_each(|(byte, (_, new))| *byte = *new);
         }

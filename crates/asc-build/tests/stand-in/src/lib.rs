@@ -1,7 +1,8 @@
 //! Stands in for CANN in tests. Built as a shared library it is `libascendcl`; `cann/` holds the compiler.
 //!
 //! It is as unforgiving as a card: addresses mean nothing on the host, fresh memory holds junk, a launch runs only when
-//! its stream is waited for, and a call needs the right context.
+//! its stream is waited for, a stream goes on after a fault, two barrier kernels that may overlap hang, and a call needs
+//! the right context.
 //!
 //! | Variable | Effect |
 //! |---|---|
@@ -10,9 +11,11 @@
 //! | `STAND_IN_SOC`, `STAND_IN_MEMORY` | the chip's name, and how many bytes it has |
 //! | `STAND_IN_HOSTILE` | a seed that varies what the hardware leaves unspecified |
 //! | `STAND_IN_REFUSE`, `STAND_IN_VERSION` | a name that the compiler refuses, and its version |
+//! | `STAND_IN_RELEASE` | the release that the compiler belongs to, as in 90100000 for 9.1.0; by default 8.5.0 |
 
 mod acl;
 mod card;
+mod streams;
 
 use std::path::{Path, PathBuf};
 
@@ -56,10 +59,29 @@ impl Log {
     /// Panics unless all that was made has been given back, and nothing of the process was taken down.
     #[track_caller]
     pub fn assert_clean(&self) {
-        for (make, end) in [("Malloc", "Free"), ("CreateStream", "DestroyStream"), ("CreateEvent", "DestroyEvent")] {
-            let ended = self.count(&format!("aclrt{end} ok")) + self.count(&format!("aclrt{end} injected"));
-            assert_eq!(self.count(&format!("aclrt{make} ok")), ended, "{:#?}", self.0);
-        }
+        self.assert_all_ended(&MADE_AND_ENDED);
         assert_eq!(self.count("aclrtResetDevice") + self.count("aclFinalize"), 0);
     }
+
+    /// Panics unless all that was made has been given back, and then the runtime was taken down.
+    #[track_caller]
+    pub fn assert_finalised(&self) {
+        self.assert_all_ended(&MADE_AND_ENDED);
+        self.assert_all_ended(&[("aclrtSetDevice", "aclrtResetDevice"), ("aclInit", "aclFinalize")]);
+        assert!(self.count("aclInit ok") == 0 || self.0.last().is_some_and(|line| line.starts_with("aclFinalize")));
+    }
+
+    #[track_caller]
+    fn assert_all_ended(&self, pairs: &[(&str, &str)]) {
+        for (make, end) in pairs {
+            let ended = self.count(&format!("{end} ok")) + self.count(&format!("{end} injected"));
+            assert!(self.count(&format!("{make} ok")) <= ended, "no {end} in {:#?}", self.0);
+        }
+    }
 }
+
+const MADE_AND_ENDED: [(&str, &str); 3] = [
+    ("aclrtMalloc", "aclrtFree"),
+    ("aclrtCreateStream", "aclrtDestroyStream"),
+    ("aclrtCreateEvent", "aclrtDestroyEvent"),
+];
