@@ -2,6 +2,7 @@
 
 mod cli;
 mod commands;
+mod destinations;
 mod failure;
 mod output;
 mod package;
@@ -37,5 +38,9 @@ fn main() -> ExitCode {
             console.print(String::from_utf8_lossy(&script).trim_end())
         }
     };
+    // SAFETY: the command has returned, and with it all that used a card has been dropped.
+    if let Err(error) = unsafe { asc_runtime::finalize_npu_runtime() } {
+        console.status("Note", format!("the card's runtime did not shut down cleanly: {error}"));
+    }
     outcome.map_or_else(failure::Failure::report, |()| ExitCode::SUCCESS)
 }

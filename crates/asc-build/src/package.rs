@@ -9,6 +9,7 @@ use asc_ir::{Kernel, wire};
 use cargo_metadata::{Message, Metadata, MetadataCommand};
 
 use crate::cli::PackageArgs;
+use crate::destinations::prerequisites;
 use crate::failure::{Failure, Result};
 
 pub struct Package {
@@ -19,6 +20,8 @@ pub struct Package {
     pub workspace: PathBuf,
     /// Where its generated files go by default.
     pub out_dir: PathBuf,
+    /// The files that it is built from.
+    pub sources: Vec<PathBuf>,
     /// As they were built, before any pass.
     pub kernels: Vec<Kernel>,
 }
@@ -45,7 +48,11 @@ impl Package {
         let target = target.ok_or_else(|| {
             Failure::Fault(format!("`{}` has no library; kernels belong in its src/lib.rs", package.name))
         })?;
-        let kernels = read_kernels(&build_library(package, args)?, &target.name.replace('-', "_"))?;
+        let library = build_library(package, args)?;
+        let kernels = read_kernels(&library, &target.name.replace('-', "_"))?;
+        let mut sources = prerequisites(&std::fs::read_to_string(library.with_extension("d")).unwrap_or_default());
+        sources.extend(["Cargo.toml", "Cargo.lock"].map(|name| metadata.workspace_root.join(name).into()));
+        sources.push(package.manifest_path.clone().into());
         let (dir, out_dir) =
             (package.manifest_path.with_file_name(""), metadata.target_directory.join("asc").join(&*package.name));
         Ok(Self {
@@ -53,6 +60,7 @@ impl Package {
             dir: dir.into(),
             workspace: metadata.workspace_root.clone().into(),
             out_dir: out_dir.into(),
+            sources,
             kernels,
         })
     }

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 
 use asc_cache::Scratch;
 
+use crate::Destination;
+
 /// Why a file could not be written.
 #[derive(Debug, thiserror::Error)]
 #[error("cannot write {}: {cause}", path.display())]
@@ -42,19 +44,17 @@ impl Staging {
     /// Writes what will become `path`. A pipe or a device cannot be replaced, so it is written at once.
     pub fn add(&mut self, path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), WriteError> {
         let stage = || {
-            let file = if path.metadata().is_ok_and(|found| !found.is_file()) {
-                File::options().write(true).open(path)?
-            } else {
-                let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-                let nearest =
-                    path.ancestors().skip(1).find(|folder| folder.symlink_metadata().is_ok()).unwrap_or(&path);
-                if !nearest.is_dir() {
-                    return Err(io::Error::other(format!("{} is not a folder", nearest.display())));
+            let file = match Destination::of(path)? {
+                Destination::Stream => File::options().write(true).open(path)?,
+                Destination::File { path, .. } if self.0.iter().any(|other| other.path == path) => {
+                    return Err(io::Error::other(format!("another file is to be written to {}", path.display())));
                 }
-                let staged = Staged { scratch: Scratch::new_in(nearest)?, path };
-                let file = File::create_new(staged.partial())?;
-                self.0.push(staged);
-                file
+                Destination::File { path, folder } => {
+                    let staged = Staged { scratch: Scratch::new_in(&folder)?, path };
+                    let file = File::create_new(staged.partial())?;
+                    self.0.push(staged);
+                    file
+                }
             };
             let mut file = BufWriter::new(file);
             write(&mut file)?;

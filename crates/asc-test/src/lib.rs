@@ -10,17 +10,21 @@
 //! Snapshots are ordinary insta files in the package's `snapshots` folder, so `cargo insta review` works on them too.
 
 mod cost;
+mod declared;
+mod destination;
 mod files;
 mod report;
 mod review;
 
 use std::path::Path;
 
+pub use crate::destination::{Destination, resolve};
 pub use crate::files::{Staging, WriteError};
 pub use crate::report::Report;
-pub use crate::review::{Change, Review, ReviewError, SNAPSHOT_DIR, Snapshots, read_snapshots};
+pub use crate::review::{Change, Review, ReviewError, SNAPSHOT_DIR, Snapshots, read_snapshots, snapshot_files};
 
-/// Panics with a diff if a snapshot of the library crate `$kernels` is stale, missing or orphaned.
+/// Panics with a diff if a snapshot of the library crate `$kernels` is stale, missing or orphaned. One whose kernel a
+/// `cfg` leaves out of the build is none of these.
 ///
 /// Outside CI it leaves the new versions as `.snap.new` files for review. It never changes an accepted snapshot in CI,
 /// and elsewhere only under `INSTA_UPDATE=always`.

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt::{Display, Formatter, Result};
 
-use crate::review::{Snapshots, compare};
+use crate::review::{Snapshots, compare, kernel_of};
 use crate::{Change, cost};
 
 /// GitHub shows at most 1 MiB of a job summary, so diffs stop at this many bytes each, and at this many in all.
@@ -19,10 +19,6 @@ pub struct Report<'a> {
     pub(crate) after: &'a Snapshots,
     /// How many of the accepted snapshots are not what the kernels compile to.
     pub(crate) unaccepted: usize,
-}
-
-fn kernel_of(snapshot: &str) -> &str {
-    snapshot.rsplit_once('.').map_or(snapshot, |(kernel, _)| kernel)
 }
 
 /// Text that Markdown and HTML leave as it is, even in a table.

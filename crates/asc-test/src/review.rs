@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use asc_ir::Kernel;
 use similar::TextDiff;
 
+use crate::declared::Declared;
 use crate::{Report, Staging, WriteError, cost};
 
 /// The folder of a package that holds its kernels' snapshots.
@@ -51,8 +52,10 @@ impl Change {
 pub struct Review {
     dir: PathBuf,
     accepted: Snapshots,
+    /// What the kernels compile to, and for those that are left out of this build, what was accepted.
     current: Snapshots,
     changes: Vec<Change>,
+    left_out: BTreeSet<String>,
 }
 
 /// The names of the files in `dir` that are ours and end with `suffix`, without it. Other insta files are left alone.
@@ -71,10 +74,40 @@ fn names_in(dir: &Path, suffix: &str) -> Result<Vec<String>, ReviewError> {
 pub fn read_snapshots(dir: &Path) -> Result<Snapshots, ReviewError> {
     let read = |name: String| {
         let path = dir.join(format!("{name}.snap"));
-        let snapshot = insta::Snapshot::from_file(&path).map_err(|error| ReviewError::Read(path, error.to_string()))?;
-        Ok((name, snapshot.as_text().map(ToString::to_string).unwrap_or_default()))
+        let bytes = std::fs::read(&path).map_err(|error| ReviewError::Read(path.clone(), error.to_string()))?;
+        let text = match insta::Snapshot::from_file(&path) {
+            Ok(snapshot) => snapshot.as_text().map(ToString::to_string).unwrap_or_default(),
+            // No kernel compiles to this, so the snapshot is stale and can be replaced.
+            Err(damage) => format!("(damaged: {damage})\n{}", String::from_utf8_lossy(&bytes).trim_end()),
+        };
+        Ok((name, text))
     };
     names_in(dir, ".snap")?.into_iter().map(read).collect()
+}
+
+/// Every file that a review of these kernels, of the package in the folder `package`, may read or write.
+pub fn snapshot_files(kernels: &[Kernel], package: &Path) -> Result<Vec<PathBuf>, ReviewError> {
+    let dir = package.join(SNAPSHOT_DIR);
+    let expected = kernels.iter().flat_map(|kernel| KINDS.map(|kind| format!("{}{kind}", kernel.name)));
+    let names = names_in(&dir, ".snap")?.into_iter().chain(expected);
+    Ok(names.flat_map(|name| [".snap", ".snap.new"].map(|suffix| dir.join(format!("{name}{suffix}")))).collect())
+}
+
+pub(crate) fn kernel_of(snapshot: &str) -> &str {
+    snapshot.rsplit_once('.').map_or(snapshot, |(kernel, _)| kernel)
+}
+
+/// The kernels that have snapshots and are still in the source, but not in this build.
+fn left_out(accepted: &Snapshots, built: &[Kernel], package: &Path) -> Result<BTreeSet<String>, ReviewError> {
+    let is_built = |name: &str| built.iter().any(|kernel| kernel.name == name || kernel.family == name);
+    let mut absent: BTreeSet<_> =
+        accepted.keys().map(|name| kernel_of(name)).filter(|name| !is_built(name)).map(str::to_owned).collect();
+    if !absent.is_empty() {
+        let declared = Declared::in_package(package);
+        let declared = declared.map_err(|error| ReviewError::Read(package.to_owned(), error.to_string()))?;
+        absent.retain(|name| declared.contains(name));
+    }
+    Ok(absent)
 }
 
 impl Review {
@@ -91,7 +124,14 @@ impl Review {
             );
         }
         let accepted = read_snapshots(&dir)?;
-        Ok(Self { changes: compare(&accepted, &current), dir, accepted, current })
+        let left_out = left_out(&accepted, kernels, package)?;
+        current.extend(accepted.clone().into_iter().filter(|(name, _)| left_out.contains(kernel_of(name))));
+        Ok(Self { changes: compare(&accepted, &current), dir, accepted, current, left_out })
+    }
+
+    /// The kernels that a `cfg` leaves out of this build. Their snapshots are neither checked nor changed.
+    pub fn left_out(&self) -> &BTreeSet<String> {
+        &self.left_out
     }
 
     /// The snapshots as they were accepted.
@@ -104,9 +144,9 @@ impl Review {
         Report { package, base, before, after: &self.current, unaccepted: self.changes.len() }
     }
 
-    /// How many snapshots there should be.
+    /// How many snapshots the kernels of this build should have.
     pub fn snapshot_count(&self) -> usize {
-        self.current.len()
+        self.current.keys().filter(|name| !self.left_out.contains(kernel_of(name))).count()
     }
 
     /// Those that are stale, missing or orphaned.
@@ -144,8 +184,9 @@ impl Review {
     }
 
     fn remove_pending(&self, is_obsolete: impl Fn(&str) -> bool) -> Result<(), WriteError> {
-        let pending = names_in(&self.dir, ".snap.new").unwrap_or_default().into_iter().filter(|name| is_obsolete(name));
-        pending.map(|name| self.dir.join(format!("{name}.snap.new"))).try_for_each(remove)
+        let mut pending = names_in(&self.dir, ".snap.new").unwrap_or_default();
+        pending.retain(|name| is_obsolete(name) && !self.left_out.contains(kernel_of(name)));
+        pending.iter().map(|name| self.dir.join(format!("{name}.snap.new"))).try_for_each(remove)
     }
 }
 

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
+use asc_codegen::GENERATED_BY;
 use asc_ir::{Diagnostics, Kernel, wire};
 use asc_runtime::cann::{Cann, CannError};
 use asc_test::Staging;
@@ -11,6 +12,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use crate::cli::{BuildArgs, Emit, PackageArgs};
+use crate::destinations::Files;
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 use crate::package::Package;
@@ -54,8 +56,7 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     }
 
     let dir = args.out_dir.as_ref().unwrap_or(&package.out_dir);
-    let (mut staging, mut written, mut outdated, mut binaries) =
-        (Staging::default(), Vec::new(), Vec::new(), Vec::new());
+    let (mut texts, mut outdated, mut binaries) = (Vec::new(), Vec::new(), Vec::new());
     for compiled in &compiled {
         let wants = |kind| match kind {
             Emit::Obj => cann.is_some() && (asked(kind) || args.emit.is_empty()) && !compiled.kernel.syncs_cores(),
@@ -69,14 +70,20 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
         }
         let kinds = [(Emit::Obj, "KERNEL.o"), (Emit::Lib, "libKERNEL.so")].into_iter().filter(|&(kind, _)| wants(kind));
         binaries.extend(kinds.map(|(kind, name)| Binary { compiled, kind, path: file(name) }));
-        for (path, bytes) in sources {
-            staging.add_bytes(&path, &bytes)?;
-            written.push(path);
-        }
+        texts.extend(sources);
     }
+    let written = texts.iter().map(|(path, _)| path).chain(binaries.iter().map(|binary| &binary.path));
+    let written: Vec<_> = written.cloned().collect();
+    Files { inputs: package.sources.clone(), outputs: written.clone(), prints: console.json }.check()?;
+    if let Some(path) = written.iter().find(|path| is_hand_written(path)) {
+        let remedy = "move it, or choose another folder with `--out-dir`";
+        return Err(Failure::Usage(format!("{} was not generated, and would be replaced; {remedy}", shown(path))));
+    }
+    let mut staging = Staging::default();
+    texts.iter().try_for_each(|(path, bytes)| staging.add_bytes(path, bytes))?;
     staging.commit()?;
-    written.extend(binaries.iter().map(|binary| binary.path.clone()));
-    outdated.iter().filter(|path| !written.contains(path)).for_each(|path| _ = std::fs::remove_file(path));
+    outdated.retain(|path| !written.contains(path) && !is_hand_written(path));
+    outdated.iter().for_each(|path| _ = std::fs::remove_file(path));
     if let Some(cann) = &cann {
         build_binaries(cann, &binaries, console)?;
         for kernel in with_barrier().filter(|_| args.emit.is_empty()) {
@@ -92,6 +99,13 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
     console.status("Built", format!("{} in `{}`: {made}", counted(compiled.len()), package.name));
     let describe = |compiled: &Compiled| json!({ "name": compiled.kernel.name, "compile_seconds": compiled.seconds, "ub_bytes": compiled.kernel.ub_bytes() });
     console.report(json!({ "kernels": compiled.iter().map(describe).collect::<Vec<_>>() }))
+}
+
+/// Whether it is C++ of somebody's own, which merely has a kernel's name.
+fn is_hand_written(path: &Path) -> bool {
+    let is_foreign = |bytes: Vec<u8>| !bytes.is_empty() && !String::from_utf8_lossy(&bytes).contains(GENERATED_BY);
+    let is_cpp = path.extension().is_some_and(|extension| ["cpp", "asc", "h"].iter().any(|ours| extension == *ours));
+    is_cpp && path.is_file() && std::fs::read(path).is_ok_and(is_foreign)
 }
 
 fn why_no_object(kernel: &Kernel) -> String {

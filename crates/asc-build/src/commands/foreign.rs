@@ -1,11 +1,13 @@
 //! `run --cpp`: a hand-written kernel has no contract, so the command line says what each tensor is.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use asc_ir::{Dtype, Role};
 use asc_runtime::{Device, ForeignArg, HostParam, Tensor, files};
 
 use super::launch::{parse_scalar, watch};
+use crate::destinations::prerequisites;
 use crate::failure::{Failure, Result};
 use crate::output::Console;
 
@@ -75,4 +77,20 @@ fn tensor(device: &Device, name: &str, value: &str) -> Result<ForeignArg> {
         _ => (Role::Input, files::read(value.as_ref())?),
     };
     Ok(ForeignArg::Tensor(name.to_owned(), role, tensor))
+}
+
+/// The files that [`run`] reads, and the names of its results.
+pub fn inputs_and_results(file: &Path, arguments: &[(String, String)]) -> (Vec<PathBuf>, Vec<String>) {
+    let (mut inputs, mut results) = (vec![file.to_owned()], Vec::new());
+    // If the compiler cannot list the file's headers, the build will say why.
+    let listing = asc_runtime::host_compiler().ok().and_then(|compiler| {
+        Command::new(compiler).args(["-MM", "-MG", "-x", "c++"]).arg(std::path::absolute(file).ok()?).output().ok()
+    });
+    inputs.extend(listing.iter().flat_map(|listing| prerequisites(&String::from_utf8_lossy(&listing.stdout))));
+    for (name, value) in arguments {
+        inputs.push(files::file_of(value.strip_prefix("inout:").unwrap_or(value).as_ref()).to_owned());
+        results.extend(matches!(value.split_once(':'), Some(("inout" | "out" | "partial", _))).then(|| name.clone()));
+    }
+    inputs.retain(|input| input.exists());
+    (inputs, results)
 }

@@ -1,5 +1,7 @@
 //! What `run` and `op` share: the device, and what becomes of the results.
 
+use std::path::PathBuf;
+
 use asc_ir::{Chip, Dtype, Scalar};
 use asc_runtime::{Device, Tensor, Via, dtype_name, files, numbers};
 use asc_test::Staging;
@@ -7,6 +9,7 @@ use serde_json::json;
 
 use super::profile;
 use crate::cli::{DeviceArgs, DeviceKind, Route};
+use crate::destinations::Files;
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 use crate::progress::{self, Stage};
@@ -59,6 +62,16 @@ pub fn not_for_a_card(option: &str) -> Failure {
     Failure::Usage(format!("`{option}` is for the simulator, and cannot be used with `--device npu`"))
 }
 
+fn result_file(name: &str, args: &DeviceArgs) -> Option<PathBuf> {
+    args.out_dir.as_ref().map(|dir| dir.join(format!("{name}.npy")))
+}
+
+/// The files of a command that reads `inputs`, and then calls [`deliver`] for results of these names.
+pub fn files_of_run(inputs: Vec<PathBuf>, results: &[String], args: &DeviceArgs, console: Console) -> Files {
+    let outputs = results.iter().filter_map(|name| result_file(name, args)).chain(args.trace.clone()).collect();
+    Files { inputs, outputs, prints: console.json || args.profile || args.out_dir.is_none() }
+}
+
 /// Writes or prints the results. `count` is that of a unique operator.
 pub fn deliver(
     results: &[(String, Tensor)],
@@ -77,7 +90,7 @@ pub fn deliver(
         true => console.status("Ran", format!("{launches} on the {}", device.chip_model().name)),
         false => console.status("Simulated", format!("{launches} in {:.1?} of host time", statistics.running)),
     }
-    let path = |name: &str| args.out_dir.as_ref().map(|dir| dir.join(format!("{name}.npy")));
+    let path = |name: &str| result_file(name, args);
     let mut staging = Staging::default();
     for (name, tensor) in results {
         match path(name) {

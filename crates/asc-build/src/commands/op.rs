@@ -1,13 +1,13 @@
 //! `op`: the built-in operators.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use asc_ir::Chip;
 use asc_kernel::Element;
 use asc_ops::{Order, Routing, Sorted};
 use asc_runtime::{Device, Tensor, files};
 
-use super::launch::{deliver, open_device, watch};
+use super::launch::{deliver, files_of_run, open_device, watch};
 use crate::cli::{Operator, SortArgs};
 use crate::failure::Result;
 use crate::output::Console;
@@ -16,12 +16,34 @@ fn order(descending: bool) -> Order {
     if descending { Order::Descending } else { Order::Ascending }
 }
 
-fn named<const N: usize>(results: [(&str, Tensor); N]) -> Vec<(String, Tensor)> {
-    results.map(|(name, tensor)| (name.to_owned(), tensor)).into()
+fn both(Sorted { values, indices }: Sorted) -> Vec<Tensor> {
+    vec![values, indices]
 }
 
-fn both(Sorted { values, indices }: Sorted) -> Vec<(String, Tensor)> {
-    named([("values", values), ("indices", indices)])
+/// The tensors that it reads, as the command line names them.
+fn inputs(operator: &Operator) -> Vec<&PathBuf> {
+    match operator {
+        Operator::Argsort(SortArgs { input, .. }) | Operator::Sort(SortArgs { input, .. }) => vec![&input.x],
+        Operator::Topk { input, row_ks, .. } => [&input.x].into_iter().chain(row_ks).collect(),
+        Operator::TopKTopP { logits, row_ks, row_ps, .. } => [logits].into_iter().chain(row_ks).chain(row_ps).collect(),
+        Operator::UniqueByKey { keys, values, .. } => [keys].into_iter().chain(values).collect(),
+        Operator::Route { ids: x, .. } | Operator::Unique { x, .. } => vec![x],
+    }
+}
+
+/// The names of what [`apply`] gives, in its order.
+fn result_names(operator: &Operator) -> Vec<String> {
+    let names: &[&str] = match operator {
+        Operator::Argsort(_) => &["indices"],
+        Operator::Sort(_) | Operator::Topk { .. } => &["values", "indices"],
+        Operator::TopKTopP { .. } => &["logits"],
+        Operator::Route { .. } => &["order", "inverse", "counts"],
+        Operator::Unique { .. } => &["values", "inverse", "counts"],
+        Operator::UniqueByKey { values, .. } => {
+            return ["keys".into()].into_iter().chain((0..values.len()).map(|at| format!("values{at}"))).collect();
+        }
+    };
+    names.iter().map(|&name| name.to_owned()).collect()
 }
 
 /// A value for each row of `x`: those of a file, or one for all.
@@ -41,15 +63,18 @@ pub fn op(operator: &Operator, chip: Chip, console: Console) -> Result {
     | Operator::UniqueByKey { device: args, .. }
     | Operator::Unique { device: args, .. }) = operator;
     let device = &open_device(args, chip)?;
-    let results = watch(device, console, || apply(operator, device))?;
+    let (inputs, names) =
+        (inputs(operator).into_iter().map(|path| files::file_of(path).into()), result_names(operator));
+    files_of_run(inputs.collect(), &names, args, console).check()?;
+    let results: Vec<_> = names.into_iter().zip(watch(device, console, || apply(operator, device))?).collect();
     let count = matches!(operator, Operator::UniqueByKey { .. } | Operator::Unique { .. }).then(|| results[0].1.len());
     deliver(&results, count, device, args, console)
 }
 
-fn apply(operator: &Operator, device: &Device) -> Result<Vec<(String, Tensor)>> {
+fn apply(operator: &Operator, device: &Device) -> Result<Vec<Tensor>> {
     Ok(match operator {
         Operator::Argsort(SortArgs { input, descending, .. }) => {
-            named([("indices", asc_ops::argsort(device, &files::read(&input.x)?, input.axis, order(*descending))?)])
+            vec![asc_ops::argsort(device, &files::read(&input.x)?, input.axis, order(*descending))?]
         }
         Operator::Sort(SortArgs { input, descending, .. }) => {
             both(asc_ops::sort(device, &files::read(&input.x)?, input.axis, order(*descending))?)
@@ -64,11 +89,11 @@ fn apply(operator: &Operator, device: &Device) -> Result<Vec<(String, Tensor)>> 
             let logits = files::read(logits)?;
             let ks = per_row(&logits, *k, row_ks.as_deref())?;
             let ps = per_row(&logits, *p, row_ps.as_deref())?;
-            named([("logits", asc_ops::top_k_top_p(device, &logits, ks.as_ref(), ps.as_ref())?)])
+            vec![asc_ops::top_k_top_p(device, &logits, ks.as_ref(), ps.as_ref())?]
         }
         Operator::Route { ids, experts, .. } => {
             let Routing { order, inverse, counts } = asc_ops::route(device, &files::read(ids)?, experts.clone())?;
-            named([("order", order), ("inverse", inverse), ("counts", counts)])
+            vec![order, inverse, counts]
         }
         Operator::UniqueByKey { keys, values, .. } => {
             let (keys, values) = (
@@ -76,13 +101,11 @@ fn apply(operator: &Operator, device: &Device) -> Result<Vec<(String, Tensor)>> 
                 values.iter().map(|path| files::read(path)).collect::<std::result::Result<Vec<_>, _>>()?,
             );
             let kept = asc_ops::unique_by_key(device, &keys, &values.iter().collect::<Vec<_>>())?.trimmed();
-            let values =
-                kept.values.into_iter().enumerate().map(|(position, values)| (format!("values{position}"), values));
-            named([("keys", kept.keys)]).into_iter().chain(values).collect()
+            [kept.keys].into_iter().chain(kept.values).collect()
         }
         Operator::Unique { x, .. } => {
             let found = asc_ops::unique(device, &files::read(x)?)?.trimmed();
-            named([("values", found.values), ("inverse", found.inverse), ("counts", found.counts)])
+            vec![found.values, found.inverse, found.counts]
         }
     })
 }

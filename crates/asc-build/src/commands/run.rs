@@ -6,7 +6,7 @@ use asc_ir::{Chip, Kernel, Param, Role, Scalar};
 use asc_runtime::{Program, Tensor, dims_for_rank, dtype_name, files, sample_tensors};
 use asc_test::Staging;
 
-use super::launch::{deliver, not_for_a_card, open_device, parse_scalar, watch};
+use super::launch::{deliver, files_of_run, not_for_a_card, open_device, parse_scalar, watch};
 use crate::cli::{DeviceKind, RunArgs};
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
@@ -23,6 +23,8 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     }
     let device = open_device(&args.device, chip)?.assume_auto_sync(args.auto_sync);
     if let Some(file) = &args.cpp {
+        let (inputs, results) = super::foreign::inputs_and_results(file, &args.arguments);
+        files_of_run(inputs, &results, &args.device, console).check()?;
         let results = super::foreign::run(&device, file, &args.kernel, &args.arguments, console)?;
         return deliver(&results, None, &device, &args.device, console);
     }
@@ -34,6 +36,15 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     }
     let program = Program::new(package.compile()?.remove(0));
     let kernel = program.kernel();
+    let cpp = package.out_dir.join(format!("{}.cpp", kernel.name));
+    let tensor_files =
+        args.arguments.iter().map(|(_, value)| files::file_of(value.as_ref())).filter(|file| file.exists());
+    let inputs = tensor_files.map(Path::to_owned).chain(package.sources.iter().cloned()).collect();
+    let results = kernel.params.iter().filter(|param| param.role.is_writable() && param.role != Role::Workspace);
+    let results: Vec<_> = results.map(|param| param.name.to_string()).collect();
+    let mut touched = files_of_run(inputs, &results, &args.device, console);
+    touched.outputs.push(cpp.clone());
+    touched.check()?;
     let located = |error: asc_runtime::Error| Failure::from(error).within(&package.workspace);
     // Someone who wants results, and not times, has more likely forgotten a file than wants made-up data.
     let may_sample = args.arguments.is_empty() || args.device.profile || args.device.trace.is_some();
@@ -46,7 +57,7 @@ pub fn run(args: &RunArgs, chip: Chip, console: Console) -> Result {
     };
     device.plan_with_shapes(&program, &scalars, &shapes_of(kernel, &inputs)).map_err(located)?;
 
-    let (mut staging, cpp) = (Staging::default(), package.out_dir.join(format!("{}.cpp", kernel.name)));
+    let mut staging = Staging::default();
     staging.add_bytes(&cpp, asc_codegen::emit_cpp(kernel).as_bytes())?;
     staging.commit()?;
     console.status("Compiled", format!("`{}` to {}", kernel.name, shown(&cpp)));

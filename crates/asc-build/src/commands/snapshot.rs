@@ -4,18 +4,21 @@ use std::path::Path;
 use std::process::Command;
 
 use asc_cache::Scratch;
-use asc_test::{Review, SNAPSHOT_DIR, Snapshots, Staging, read_snapshots};
+use asc_test::{Review, SNAPSHOT_DIR, Snapshots, Staging, read_snapshots, snapshot_files};
 use serde_json::json;
 
 use crate::cli::SnapshotArgs;
+use crate::destinations::Files;
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
-use crate::package::Package;
+use crate::package::{Package, listed};
 use crate::progress::{self, Stage};
 
 pub fn snapshot(args: &SnapshotArgs, console: Console) -> Result {
     let mut package = Package::load(&args.package)?;
     let kernels = package.compile()?;
+    let inputs = [snapshot_files(&kernels, &package.dir)?, package.sources].concat();
+    Files { inputs, outputs: args.report.iter().cloned().collect(), prints: console.json }.check()?;
     let stage = || Stage { verb: "Sampling", detail: format!("the kernels of `{}`", package.name), steps: None };
     let review = progress::showing(stage, || Review::new(&kernels, &package.dir));
     let review = review.map_err(|error| Failure::from(error).within(&package.workspace))?;
@@ -30,6 +33,11 @@ pub fn snapshot(args: &SnapshotArgs, console: Console) -> Result {
         staging.add_bytes(path, report.as_bytes())?;
         staging.commit()?;
         console.status("Wrote", shown(path));
+    }
+    if !review.left_out().is_empty() {
+        let kernels = listed(review.left_out().iter().map(String::as_str));
+        console
+            .status("Skipped", format!("the snapshots of {kernels}, which the source has but this build leaves out"));
     }
     let changed: Vec<_> = review.changes().iter().map(|change| &change.name).collect();
     if args.accept {

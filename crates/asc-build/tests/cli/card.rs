@@ -49,12 +49,12 @@ fn whichever_call_fails_it_is_reported_and_nothing_leaks() {
     for failing in 1..=calls.0.len() - calls.count("bisheng") {
         let output = command().env("STAND_IN_FAIL_CALL", failing.to_string()).output().unwrap();
         let (calls, stderr) = (folder.calls(), String::from_utf8(output.stderr).unwrap());
-        calls.assert_clean();
+        calls.assert_finalised();
         let position = calls.0.iter().position(|line| line.ends_with("injected failure")).unwrap();
         let call = calls.0[position].split(' ').next().unwrap().to_owned();
         if output.status.success() {
             // A thread without a context is given one, and once the results are out, clearing up cannot spoil them.
-            let is_clearing_up = calls.0[position..].iter().filter(|line| line.starts_with("aclrtSync")).count() <= 1;
+            let is_clearing_up = !calls.0[position..].iter().any(|line| line.starts_with("aclrtMemcpy"));
             assert!(call == "aclrtGetCurrentContext" || is_clearing_up, "{:#?}", calls.0);
             assert_eq!(output.stdout, expected.stdout.as_bytes());
         } else {
@@ -67,7 +67,7 @@ fn whichever_call_fails_it_is_reported_and_nothing_leaks() {
             reported.insert(call);
         }
     }
-    let all = "aclGetDeviceCapability aclInit aclrtCreateStream aclrtGetCurrentContext aclrtGetSocName aclrtMalloc \
+    let all = "aclInit aclrtCreateStream aclrtGetCurrentContext aclrtGetDeviceInfo aclrtGetSocName aclrtMalloc \
         aclrtMemcpy aclrtSetDevice aclrtSynchronizeStream launch register";
     assert_eq!(reported.into_iter().collect::<Vec<_>>().join(" "), all);
 }
@@ -78,7 +78,7 @@ fn a_users_kernel_runs_on_the_card() {
     folder.save("x.npy", &Tensor::new(&[2, 3], &[1.0f32, 3.0, 2.0, 6.0, 5.0, 7.0]));
     ends_with(0, &mut folder.on_card("run top_scores scores=x.npy k=2 --device npu -o results"));
     assert_eq!(folder.load("results/best.npy"), Tensor::new(&[2, 2], &[3.0f32, 2.0, 7.0, 6.0]));
-    folder.calls().assert_clean();
+    folder.calls().assert_finalised();
     ends_with(1, &mut folder.on_card("run top_scores scores=x.npy k=4 --device npu"))
         .mentions("it requires `k <= cols");
     assert_eq!(folder.calls().count("launch"), 0);
@@ -95,7 +95,7 @@ fn what_a_card_lacks_is_named() {
     ends_with(1, folder.on_card(line).env("STAND_IN_MEMORY", "100")).mentions("out of memory");
     ends_with(1, folder.with_own_cache(line).env("STAND_IN_REFUSE", "Sort32")).mentions("poisoned");
     ends_with(1, folder.on_card(line).env("ASC_CACHE_DIR", "x.npy/cache")).mentions("ASC_CACHE_DIR chooses another");
-    folder.calls().assert_clean();
+    folder.calls().assert_finalised();
     folder.write("cann/compiler/ccec_compiler/bin/bisheng", "");
     ends_with(1, folder.on_card(line).env("ASCEND_HOME_PATH", "cann")).mentions("has no `lib64/libascendcl.so`");
     folder.write("cann/lib64/libascendcl.so", "");
@@ -174,6 +174,7 @@ fn doctor_finds_the_compiler_and_the_card() {
     let found = ends_with(0, &mut folder.on_card("doctor --json")).json();
     assert!(found["compiler"].as_str().unwrap().contains("(stand-in bisheng 1 "), "{found}");
     assert_eq!(found["card"], "Ascend910B3 with 6 vector cores");
+    folder.calls().assert_finalised();
     let found = ends_with(0, folder.on_card("doctor --json").env("STAND_IN_FAIL_CALL", "3")).json();
     assert_eq!(found["card"], "missing: aclrtSetDevice failed with ACL error 507899: injected failure");
 }

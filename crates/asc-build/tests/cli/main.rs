@@ -3,6 +3,7 @@
 mod build;
 mod cann;
 mod card;
+mod destinations;
 mod files;
 mod foreign;
 mod interruptions;

@@ -18,7 +18,7 @@ fn a_card_that_only_uses_its_freedom_passes() {
     let folder = Folder::empty();
     let mut command = folder.on_card("selftest --device npu --dtype float32 --json");
     let report = ends_with(0, command.env("STAND_IN_HOSTILE", "1")).json();
-    folder.calls().assert_clean();
+    folder.calls().assert_finalised();
     assert_eq!(report["machine"]["card"], "Ascend910B3 with 6 vector cores");
     assert_eq!(row(&report, "topk, float32")["verdict"], "agrees");
     let padding = row(&report, "copy padding");

@@ -33,6 +33,39 @@ fn missing_and_orphaned_snapshots_fail() {
 }
 
 #[test]
+fn the_snapshots_of_kernels_that_a_build_leaves_out_are_kept() {
+    let folder = Folder::with_crate("gated");
+    folder.edit("Cargo.toml", "[dependencies]", "[features]\nextra = []\n\n[dependencies]");
+    folder.add_source("#[cfg(feature = \"extra\")] pub mod extra;");
+    folder.write("src/extra.rs", format!("use asc_kernel::prelude::*;\n{ONE}"));
+    folder.ok("snapshot --accept --features extra");
+    folder.write("snapshots/one.cpp.snap.new", "pending");
+    let all = folder.list("snapshots");
+    assert_eq!(all.len(), 7);
+    for line in ["snapshot --check --report report.md", "snapshot", "snapshot --accept"] {
+        folder.ok(line).mentions("Skipped the snapshots of `one`").mentions("3 snapshots");
+        assert_eq!(folder.list("snapshots"), all);
+    }
+    assert!(folder.read("report.md").contains("0 removed"));
+    folder.write("src/extra.rs", "pub fn one() {}");
+    folder.ok("snapshot --accept");
+    assert_eq!(folder.list("snapshots"), ACCEPTED);
+}
+
+#[test]
+fn a_damaged_snapshot_is_stale_and_can_be_replaced() {
+    let (folder, file) = (Folder::with_crate("damaged"), "snapshots/top_scores.cpp.snap");
+    let sound = folder.read(file);
+    let conflict = sound.replacen("---\n", "---\n<<<<<<< ours\n{\n", 1);
+    for damaged in [&[sound.as_bytes(), b"\xFF"].concat()[..], b"\xFF\xFE-\0-\0", b"", conflict.as_bytes()] {
+        folder.write(file, damaged);
+        ends_with(1, &mut folder.command("snapshot --check")).mentions("top_scores.cpp.snap is stale");
+        folder.ok("snapshot --accept");
+        assert_eq!(folder.read(file), sound);
+    }
+}
+
+#[test]
 fn a_crlf_checkout_passes() {
     let folder = Folder::with_crate("crlf");
     for file in ACCEPTED.map(|name| format!("snapshots/{name}")).into_iter().chain(["src/lib.rs".into()]) {

@@ -11,10 +11,12 @@ use asc_test::Staging;
 pub use self::operators::KEY_DTYPES;
 use self::report::{Report, Row, Section, Verdict};
 use crate::cli::SelftestArgs;
+use crate::destinations::Files;
 use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 
 pub fn selftest(args: &SelftestArgs, console: Console) -> Result {
+    Files { inputs: Vec::new(), outputs: vec![args.report.clone()], prints: console.json }.check()?;
     let card = Device::npu(0)?;
     let simulator = || Device::simulator().chip(card.chip_model());
     let mut report = Report { machine: super::doctor::findings(card.chip_model()).into(), sections: Vec::new() };
