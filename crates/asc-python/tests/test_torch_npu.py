@@ -43,7 +43,8 @@ def calls_during(cann, work):
 
 def test_a_call_only_allocates_from_torch_and_launches_on_the_current_stream(cann, torch):
     x = torch.tensor(X)
-    allowed = ("aclrtGet", "aclGet", "aclrtMalloc", "aclrtMemcpy up", "launch", "register", "bisheng")
+    turns = ("aclmdlRICaptureGetInfo", "aclrtRegStream", "aclrtCreateEvent", "aclrtStreamWaitEvent", "aclrtRecordEvent")
+    allowed = ("aclrtGet", "aclrtMalloc", "aclrtMemcpy up", "launch", "register", "bisheng", *turns)
     indices, calls = calls_during(cann, lambda: asc_ops.argsort(x))
     assert [call for call in calls if not call.startswith(allowed)] == []
     assert (indices.dtype, indices.device.index) == (torch.int64, 1)
@@ -52,7 +53,8 @@ def test_a_call_only_allocates_from_torch_and_launches_on_the_current_stream(can
     torch.stream, x = torch.make("aclrtCreateStream"), torch.tensor(-X)
     indices, calls = calls_during(cann, lambda: asc_ops.argsort(x))
     assert {call.split()[3] for call in calls if call.startswith("launch")} == {hex(torch.stream)}
-    assert {call.split()[0] for call in calls} == {"aclrtGetCurrentContext", "aclrtMalloc", "aclrtMemcpy", "launch"}
+    assert [call for call in calls if not call.startswith(allowed) or call.startswith(("register", "bisheng"))] == []
+    assert "aclrtStreamWaitEvent ok" in calls, "the barrier kernel waits for the one on the other stream"
     assert_array_equal(indices.numpy(), np.argsort(-X, kind="stable"))
 
 
