@@ -16,18 +16,22 @@ pub struct Declared {
     macro_arguments: BTreeSet<String>,
     /// Whether a kernel's name is put together from pieces, as by `paste!`.
     joins_names: bool,
+    /// Whether a build script writes kernels, which may then have any name.
+    generates_kernels: bool,
 }
 
 impl Declared {
     /// Reads the library of the package in this folder.
     pub fn in_package(package: &Path) -> std::io::Result<Self> {
-        let mut declared = Self::default();
+        let build_script = std::fs::read_to_string(package.join("build.rs")).unwrap_or_default();
+        let mut declared = Self { generates_kernels: build_script.contains("#[kernel"), ..Self::default() };
         declared.read_folder(package, &["target", "tests", "benches", "examples"])?;
         Ok(declared)
     }
 
     pub fn contains(&self, kernel: &str) -> bool {
-        self.names.contains(kernel)
+        self.generates_kernels
+            || self.names.contains(kernel)
             || self.macro_arguments.contains(kernel)
             || (self.joins_names && kernel.split('_').any(|piece| self.macro_arguments.contains(piece)))
     }

@@ -11,6 +11,7 @@ use crate::{Folder, ONE, Said, ends_with};
 
 const TEMPORARY: &str = env!("CARGO_TARGET_TMPDIR");
 const WORKSPACE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+const MEET: &str = "#[kernel] pub fn meet() { sync_all(); }";
 
 fn stand_in() -> PathBuf {
     cann_stand_in::install(TEMPORARY.as_ref())
@@ -70,6 +71,24 @@ fn whichever_call_fails_it_is_reported_and_nothing_leaks() {
     let all = "aclInit aclrtCreateStream aclrtGetCurrentContext aclrtGetDeviceInfo aclrtGetSocName aclrtMalloc \
         aclrtMemcpy aclrtSetDevice aclrtSynchronizeStream launch register";
     assert_eq!(reported.into_iter().collect::<Vec<_>>().join(" "), all);
+}
+
+#[test]
+fn a_barrier_kernel_that_cannot_take_its_turn_is_not_launched() {
+    let folder = Folder::with_crate("turned");
+    folder.add_source(MEET);
+    let run = |failing| folder.on_card("run meet --device npu").env("STAND_IN_FAIL_CALL", failing).output().unwrap();
+    for failing in ["aclmdlRICaptureGetInfo", "aclrtRegStreamStateCallback", "aclrtCreateEvent"] {
+        let (stderr, calls) = (String::from_utf8(run(failing).stderr).unwrap(), folder.calls());
+        assert!(stderr.contains("the launch of `meet` failed with ACL error 507899"), "{failing}: {stderr}");
+        assert_eq!(calls.count("launch"), 0);
+        calls.assert_finalised();
+    }
+    // With no event to mark the end of its turn, the launch waits for that itself.
+    assert!(run("aclrtRecordEvent").status.success());
+    let calls = folder.calls().0;
+    let after_failure = calls.iter().skip_while(|line| !line.ends_with("injected failure")).nth(1);
+    assert_eq!(after_failure.unwrap(), "aclrtSynchronizeStream ok");
 }
 
 #[test]
@@ -217,6 +236,9 @@ fn the_launcher_and_the_cmake_example_build_with_the_vendors_headers() {
     {
         std::os::unix::fs::symlink(target, cann.path.join(name)).unwrap();
     }
+    let with_barrier = Folder::with_crate("vendors-headers");
+    with_barrier.add_source(MEET);
+    ends_with(0, with_barrier.on_card("build --kernel meet --emit lib").env("ASCEND_HOME_PATH", &cann.path));
     check_cpp_example(&cann.path, |folder, example| {
         let mut configure = folder.program("cmake", "-B . -DKERNEL_DIR=. -S");
         ends_with(0, configure.arg(example).env("ASCEND_HOME_PATH", &cann.path));

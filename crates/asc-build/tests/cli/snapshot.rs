@@ -48,6 +48,9 @@ fn the_snapshots_of_kernels_that_a_build_leaves_out_are_kept() {
     }
     assert!(folder.read("report.md").contains("0 removed"));
     folder.write("src/extra.rs", "pub fn one() {}");
+    folder.write("build.rs", "fn main() { let _template = \"#[kernel] pub fn NAME() {}\"; }");
+    folder.ok("snapshot --accept").mentions("Skipped the snapshots of `one`");
+    std::fs::remove_file(folder.path.join("build.rs")).unwrap();
     folder.ok("snapshot --accept");
     assert_eq!(folder.list("snapshots"), ACCEPTED);
 }

@@ -90,12 +90,10 @@ extern "C" fn aclrtSetDevice(device: i32) -> i32 {
 /// Only the last user's reset takes the default context down. The device's events go with its last context.
 #[unsafe(no_mangle)]
 extern "C" fn aclrtResetDevice(device: i32) -> i32 {
-    let (context, mut streams) = (default_context(device), Vec::new());
-    if let cards = CARDS.lock().unwrap()
-        && cards.uses.get(&device) == Some(&1)
-    {
-        streams.extend(cards.streams.iter().filter(|(_, stream)| stream.context == context).map(|(&handle, _)| handle));
-    }
+    let (context, cards) = (default_context(device), CARDS.lock().unwrap());
+    let ending = cards.streams.iter().filter(|(_, stream)| stream.context == context && cards.uses[&device] == 1);
+    let streams: Vec<_> = ending.map(|(&handle, _)| handle).collect();
+    drop(cards);
     streams.iter().copied().for_each(announce_end_of);
     call("aclrtResetDevice", |cards| {
         let uses = cards.uses.get_mut(&device).filter(|uses| **uses > 0).ok_or(bad_parameter("it is not set"))?;
