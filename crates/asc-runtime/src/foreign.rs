@@ -65,6 +65,9 @@ impl Device {
             (ForeignArg::Scalar(scalar), HostParam::Scalar(dtype)) if scalar.dtype() == dtype => {
                 Ok(Argument::Scalar(*scalar))
             }
+            (ForeignArg::Tensor(name, _, tensor), _) if tensor.is_on_card() => {
+                Err(Error::Argument(format!("`{name}` is on a card, but hand-written C++ runs only on the simulator")))
+            }
             // Kernels take signed indices through unsigned pointers, and `GM_ADDR` stands for any type.
             (ForeignArg::Tensor(name, role, tensor), HostParam::Pointer(dtype))
                 if dtype == asc_ir::Dtype::U8

@@ -1,7 +1,7 @@
 //! What a kernel's fault leaves behind, on a stream that goes on after it.
 
 use asc_kernel::prelude::*;
-use asc_runtime::{Device, Dtype, Error, Tensor, files};
+use asc_runtime::{Device, Dtype, Error, ForeignArg, Role, Tensor, files};
 
 use crate::{MEMORY, Turn};
 
@@ -76,4 +76,16 @@ fn printing_comparing_and_cloning_neither_panic_nor_swallow_a_fault() {
     failed();
     assert_eq!(sound.clone(), Tensor::vector(&[4]));
     assert_faulted(device.synchronize());
+}
+
+#[test]
+fn hand_written_cpp_refuses_a_cards_tensor() {
+    let (_turn, card, simulator) = (Turn::take(), Device::npu(0).unwrap(), Device::simulator());
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, "#include \"kernel_operator.h\"\nextern \"C\" __global__ __aicore__ void k(GM_ADDR) {}")
+        .unwrap();
+    let mut args = [ForeignArg::Tensor("x".into(), Role::InOut, number(&card, 1))];
+    // SAFETY: the kernel does nothing.
+    let refusal = unsafe { simulator.run_cpp(&simulator.load_cpp(file.path(), "k").unwrap(), &mut args) };
+    assert!(refusal.unwrap_err().to_string().starts_with("`x` is on a card"));
 }

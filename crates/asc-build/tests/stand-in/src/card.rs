@@ -92,8 +92,8 @@ impl Cards {
     pub fn simulate(&mut self, Launch { name, text, blocks, words, task }: Launch) -> Result<(), String> {
         let kernel = match self.kernels.remove(&text) {
             Some(known) => known,
-            // SAFETY: it is the emitter's text, which reaches tensors only through the simulator.
             None => {
+                // SAFETY: it is the emitter's text, which reaches tensors only through the simulator.
                 unsafe { HostLibrary::load(&HostSource::Emitted(&text), &name) }.map_err(|error| error.to_string())?
             }
         };
