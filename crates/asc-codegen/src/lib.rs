@@ -11,6 +11,7 @@ mod check;
 mod emit;
 mod exits;
 mod flow;
+mod lines;
 mod place;
 mod simplify;
 mod slots;
@@ -22,6 +23,7 @@ use crate::analysis::Analysis;
 pub use crate::emit::{
     GENERATED_BY, Launcher, emit_cpp, emit_cpp_with_rust_lines, emit_launcher, enqueue_symbol, symbol_name,
 };
+pub use crate::lines::{LineRule, line_rules};
 
 /// Which of the passes that only improve a kernel are run. Tests turn them off to see that they change no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

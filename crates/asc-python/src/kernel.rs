@@ -16,7 +16,10 @@ pub struct Kernel(Program);
 
 /// A launch's scalar arguments, which have met the contract.
 #[pyclass(frozen, module = "asc_ops._native")]
-pub struct Scalars(Vec<Scalar>);
+pub struct Scalars {
+    values: Vec<Scalar>,
+    blocks: u32,
+}
 
 /// Lists are in the order of the parameters: `scalars` of those that are numbers, `tensors` of the rest but the
 /// workspaces, and `shapes` of all.
@@ -72,7 +75,19 @@ impl Kernel {
         });
         let scalars = scalars.collect::<PyResult<Vec<_>>>()?;
         let launch = device.0.plan_with_shapes(&self.0, &scalars, &shapes).map_err(launch_error)?;
-        Ok((Scalars(scalars), launch.shapes))
+        Ok((Scalars { values: scalars, blocks: launch.blocks }, launch.shapes))
+    }
+
+    /// Whether [`Self::check_lines`] can refuse anything.
+    #[getter]
+    fn has_line_rules(&self) -> PyResult<bool> {
+        Ok(!self.0.line_rules().map_err(launch_error)?.is_empty())
+    }
+
+    /// Refuses what a card would, given where each parameter's bytes would start and end there.
+    fn check_lines(&self, scalars: &Scalars, spans: Vec<Option<[usize; 2]>>) -> PyResult<()> {
+        let bytes = |position: usize| spans[position].map(|[start, end]| start..end);
+        self.0.check_lines(scalars.blocks, bytes).map_err(launch_error)
     }
 
     fn run(&self, py: Python<'_>, device: &Device, scalars: &Scalars, tensors: Vec<View>) -> PyResult<()> {
@@ -87,7 +102,7 @@ impl Kernel {
             }
         }
         let mut tensors = tensors.iter().map(|view| view.tensor(&device.0)).collect::<PyResult<Vec<_>>>()?;
-        let (mut scalars, mut tensors) = (scalars.0.iter(), tensors.iter_mut());
+        let (mut scalars, mut tensors) = (scalars.values.iter(), tensors.iter_mut());
         let args = passed().filter_map(|param| match param.role {
             Role::Scalar => scalars.next().copied().map(Arg::Scalar),
             role => tensors.next().map(|tensor| tensor.as_arg(tensor.dtype(), role)),

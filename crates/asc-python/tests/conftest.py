@@ -41,6 +41,15 @@ pub fn spin(#[shape(n)] x: Input<u32>, spinner: usize, n: usize) {
     sync_all();
 }
 
+/// Each core fills a cache line.
+#[kernel(blocks = 2)]
+pub fn number_lines(#[shape(32)] y: Output<i32>, #[shape(2)] firsts: Output<i32>) {
+    for i in 0..16 {
+        y[16 * block_index() + i] = block_index() as i32;
+    }
+    firsts.slice(block_index(), 1).store(Tile::filled(7, 8).with_len(1));
+}
+
 /// Leaves the sanitizer much to remember.
 #[kernel(blocks = 1)]
 pub fn sprinkle(#[shape(n, 2)] #[partial] y: Output<u8>, n: usize) {

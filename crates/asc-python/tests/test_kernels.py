@@ -44,6 +44,15 @@ def test_a_float_that_fits_is_rounded(kernels: dict[str, asc_ops.Kernel], value:
     assert_array_equal(kernels["echo"](value), np.full(8, value, np.float16), strict=True)
 
 
+def test_a_view_is_refused_where_it_would_race_on_a_card(kernels: dict[str, asc_ops.Kernel]) -> None:
+    whole, number_lines = np.zeros(100, np.int32), kernels["number_lines"]
+    with pytest.raises(ValueError, match="`y` must start on a 64-byte boundary"):
+        number_lines(y=whole[1:33])
+    for start in (16, -whole.ctypes.data % 64 // 4):
+        y, _ = number_lines(y=whole[start : start + 32], firsts=whole[81:83])
+        assert y.tolist() == [0] * 16 + [1] * 16
+
+
 def test_a_seed_must_fit(built: Path) -> None:
     with pytest.raises(OverflowError, match="hostile must be from 0 to"):
         asc_ops.load_kernel(built / "echo.kernel", hostile=-1)

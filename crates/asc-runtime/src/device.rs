@@ -276,6 +276,11 @@ impl Device {
         });
         let args = args.collect::<Result<Vec<_>, _>>()?;
         if let Some(card) = self.card() {
+            // Those in the host's memory are copied to allocations of their own.
+            program.check_lines(blocks, |position| match &args[position] {
+                Arg::OnCard(_, span) => Some(span.address..span.address + span.len),
+                _ => None,
+            })?;
             card.run(kernel, self.compiling(|| program.launcher(card))?, blocks, args)?;
             locked(&self.statistics).launches += 1;
             return Ok(());

@@ -36,6 +36,7 @@ mod tensor;
 #[doc = include_str!("../../../docs/card.md")]
 mod manual {}
 
+pub use asc_codegen::LineRule;
 pub use asc_ir::{Bounds, Chip, Dtype, Pipe, Role, Scalar};
 pub use asc_sim::{
     BufferUse, Cause, HostParam, Interruption, Level, Line, Place, Profile, Progress, Span, Wait, cache_dir,

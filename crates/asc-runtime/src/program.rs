@@ -1,7 +1,10 @@
 //! A compiled kernel, and the code that runs it.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock};
 
+use asc_codegen::LineRule;
+use asc_ir::chip::CACHE_LINE_BYTES;
 use asc_ir::{ContractError, Diagnostic, Kernel, Launch, Scalar};
 use asc_kernel::Definition;
 use asc_sim::{Executable, HostLibrary, HostSource};
@@ -18,6 +21,7 @@ pub struct Program {
     flaw: Option<Box<Diagnostic>>,
     routes: [OnceLock<Box<dyn Executable>>; 2],
     launcher: OnceLock<Enqueue>,
+    line_rules: OnceLock<Vec<LineRule>>,
 }
 
 impl Program {
@@ -27,8 +31,8 @@ impl Program {
     }
 
     fn trusting(compiled: Kernel) -> Self {
-        let (routes, launcher) = Default::default();
-        Self { kernel: compiled, flaw: None, routes, launcher }
+        let (routes, launcher, line_rules) = Default::default();
+        Self { kernel: compiled, flaw: None, routes, launcher, line_rules }
     }
 
     /// Refuses it if it is malformed, as every launch does.
@@ -81,6 +85,26 @@ impl Program {
             Some(&known) => Ok(known),
             None => card.load(&self.kernel).map(|loaded| *self.launcher.get_or_init(|| loaded)),
         }
+    }
+
+    /// What it asks of the places of its tensors among a card's cache lines.
+    pub fn line_rules(&self) -> Result<&[LineRule], Error> {
+        self.check().map(|()| &self.line_rules.get_or_init(|| asc_codegen::line_rules(&self.kernel))[..])
+    }
+
+    /// Refuses a launch on a card that breaks one of [`Self::line_rules`]. `bytes` gives the addresses that the caller
+    /// has chosen for the parameter at a position, if any.
+    pub fn check_lines(&self, blocks: u32, bytes: impl Fn(usize) -> Option<Range<usize>>) -> Result<(), Error> {
+        const LINE: usize = CACHE_LINE_BYTES as usize;
+        let bytes = |tensor| bytes(tensor).filter(|bytes| !bytes.is_empty());
+        let is_broken = |rule: &&LineRule| match **rule {
+            LineRule::Starts(tensor) => blocks > 1 && bytes(tensor).is_some_and(|bytes| bytes.start % LINE != 0),
+            LineRule::Apart(first, second) => bytes(first).zip(bytes(second)).is_some_and(|(first, second)| {
+                blocks > 0 && first.start.max(second.start) / LINE <= (first.end.min(second.end) - 1) / LINE
+            }),
+        };
+        let broken = self.line_rules()?.iter().find(is_broken);
+        broken.map_or(Ok(()), |rule| Err(Error::Argument(rule.complaint(&self.kernel))))
     }
 
     /// Evaluates the launch contract for these scalar arguments, on `cores` cores of a chip that has `chip_cores`.

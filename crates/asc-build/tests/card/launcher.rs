@@ -22,7 +22,7 @@ pub fn load<F: Copy>(definition: &Definition, function: &str) -> (asc_ir::Kernel
     (kernel, function)
 }
 
-fn refusal(text: *const c_char) -> Option<String> {
+pub fn refusal(text: *const c_char) -> Option<String> {
     // SAFETY: a launcher returns null or a string literal.
     (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) }.to_str().unwrap().to_owned())
 }

@@ -4,6 +4,7 @@
 mod barriers;
 mod faults;
 mod launcher;
+mod lines;
 mod runtime;
 mod types;
 

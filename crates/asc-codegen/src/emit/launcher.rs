@@ -3,12 +3,14 @@
 //! The launcher starts the kernel with `<<<>>>`, so that the compiler does the registration, the packing of arguments
 //! and the set-up of barriers across cores.
 
+use asc_ir::chip::CACHE_LINE_BYTES;
 use asc_ir::{Kernel, Param, Role};
 
 use super::contract::{ContractWriter, helpers_of, host_type};
 use super::names::{Names, symbol_name};
 use super::text::{Text, comment, string_literal};
 use super::{introduction, word_type};
+use crate::{LineRule, line_rules};
 
 /// The host's side of a kernel.
 pub struct Launcher {
@@ -192,6 +194,10 @@ impl LauncherWriter<'_> {
             let message = string_literal(&format!("cannot launch `{}`: `{}` is null", kernel.name, param.name));
             text.line(&format!("if ({name} == nullptr && {sizes}.{name}_bytes != 0) return \"{message}\";"));
         }
+        for rule in line_rules(kernel) {
+            let message = string_literal(&rule.complaint(kernel));
+            text.line(&format!("if ({}) return \"{message}\";", self.breaks(rule)));
+        }
         let bits = kernel.params.iter().map(|param| format!("SameBits<uint64_t>({})", names.value(param.value)));
         let bits = bits.collect::<Vec<_>>();
         text.line(&format!("const uint64_t {words}[{}] = {{{}}};", bits.len().max(1), bits.join(", ")));
@@ -200,6 +206,28 @@ impl LauncherWriter<'_> {
         text.close("}");
         text.line("return nullptr;");
         text.close("}");
+    }
+
+    /// The condition under which a launch breaks `rule`.
+    fn breaks(&self, rule: LineRule) -> String {
+        let name = |tensor: usize| self.names.value(self.kernel.params[tensor].value);
+        let start = |tensor| format!("SameBits<uint64_t>({})", name(tensor));
+        let bytes = |tensor| format!("{}.{}_bytes", self.sizes, name(tensor));
+        let reaches = |tensor, other| {
+            let (start, bytes, other) = (start(tensor), bytes(tensor), start(other));
+            format!("{bytes} != 0 && ({start} + {bytes} - 1) / {CACHE_LINE_BYTES} >= {other} / {CACHE_LINE_BYTES}")
+        };
+        match rule {
+            LineRule::Starts(tensor) => {
+                format!(
+                    "{}.blocks > 1 && {} != 0 && {} % {CACHE_LINE_BYTES} != 0",
+                    self.sizes,
+                    bytes(tensor),
+                    start(tensor)
+                )
+            }
+            LineRule::Apart(first, second) => format!("{} && {}", reaches(first, second), reaches(second, first)),
+        }
     }
 
     fn start(&self, text: &mut Text) {

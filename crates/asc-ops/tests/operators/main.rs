@@ -1,5 +1,6 @@
 //! The operators against plain references and documented examples. The sanitizer is on throughout.
 
+mod arguments;
 mod documented;
 mod properties;
 mod reference;

@@ -17,6 +17,8 @@ Array: TypeAlias = Any
 
 Layout: TypeAlias = tuple[str, tuple[int, ...]]
 
+_CACHE_LINE = 64
+
 
 class Place(Protocol):
     """Where arrays are, and how they are handled there."""
@@ -64,6 +66,17 @@ class Host:
 
     def to_int32(self, array: Array) -> Array:
         return array.astype(np.int32)
+
+    def span_on_card(self, array: Array) -> tuple[int, int]:
+        """Where a dense array's bytes might start and end on a card, whose allocations start at cache lines."""
+        whole = array
+        while isinstance(whole.base, np.ndarray):
+            whole = whole.base
+        address, first = array.ctypes.data, whole.ctypes.data
+        # The product spreads allocations out, each to a line of its own. A view that was aligned by hand stays so.
+        is_aligned_by_hand = address % _CACHE_LINE == 0 and first % _CACHE_LINE != 0
+        start = address if is_aligned_by_hand else first * _CACHE_LINE + address - first
+        return start, start + array.nbytes
 
     def _converted(self, given: Array) -> Array:
         """`np.asarray` alone would drop a mask, and take Paddle's bfloat16 for uint16."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
-from ._arrays import place_of
+from ._arrays import Host, place_of
 from ._numbers import UINT64, integer
 
 _OUTPUTS = ("Output", "PartialOutput")
@@ -56,6 +56,9 @@ class Kernel:
         except TypeError as error:
             taken = ", ".join(self._positional[: len(args)]) or "nothing"
             raise TypeError(f"{error}; by position it was given {taken}") from None
+        if isinstance(place, Host) and self._native.has_line_rules:
+            spans = [place.span_on_card(tensors[name]) if name in tensors else None for name, _, _ in self._params]
+            self._native.check_lines(scalars, spans)
         for (name, role, dtype), shape in zip(self._params, shapes, strict=True):
             if role in _OUTPUTS and name not in tensors:
                 tensors[name] = place.new(dtype, shape, 0 if role == "PartialOutput" else None)

@@ -26,7 +26,7 @@ pub unsafe trait Framework: Send + Sync {
     /// The `aclrtStream` to use. It is asked for just before each launch.
     fn stream(&self) -> Result<*mut c_void, Error>;
 
-    /// At least this many bytes, on a 32-byte boundary, for a result or a workspace.
+    /// At least this many bytes, on a 64-byte boundary, for a result or a workspace.
     fn allocate(&self, bytes: usize) -> Result<Memory, Error>;
 }
 
