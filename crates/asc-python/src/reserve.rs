@@ -7,7 +7,7 @@
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicPtr, Ordering};
 
 use pyo3::PyResult;
 use pyo3::exceptions::PyMemoryError;
@@ -18,14 +18,20 @@ const SLICE_BYTES: usize = 2 << 20;
 const SLICE_COUNT: usize = 16;
 
 static SLICES: [AtomicPtr<c_void>; SLICE_COUNT] = [const { AtomicPtr::new(null_mut()) }; SLICE_COUNT];
+static MAY_LACK_SLICES: AtomicBool = AtomicBool::new(true);
 
 /// Gets back whatever has been given up.
 pub fn replenish() -> PyResult<()> {
+    if !MAY_LACK_SLICES.load(Ordering::Relaxed) {
+        return Ok(());
+    }
+    MAY_LACK_SLICES.swap(false, Ordering::Acquire);
     for slice in SLICES.iter().filter(|slice| slice.load(Ordering::Relaxed).is_null()) {
         let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: a new anonymous mapping changes no other.
         let mapped = unsafe { libc::mmap(null_mut(), SLICE_BYTES, access, kind, -1, 0) };
         if mapped == libc::MAP_FAILED {
+            MAY_LACK_SLICES.store(true, Ordering::Release);
             return Err(PyMemoryError::new_err("the process is at the limit of its memory"));
         }
         exchange(slice, mapped);
@@ -49,6 +55,7 @@ fn drawing_on_reserve(bytes: usize, allocate: impl Fn() -> *mut u8) -> *mut u8 {
         if !(allocated.is_null() && may_draw && SLICES.iter().any(|slice| exchange(slice, null_mut()))) {
             return allocated;
         }
+        MAY_LACK_SLICES.store(true, Ordering::Release);
     }
 }
 

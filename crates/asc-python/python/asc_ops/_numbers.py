@@ -13,7 +13,7 @@ UINT64 = range(2**64)
 
 
 def integer(name: str, given: Any, within: range = INT64) -> int:
-    if isinstance(given, bool | np.bool_) or not hasattr(given, "__index__"):
+    if type(given) is not int and (isinstance(given, bool | np.bool_) or not hasattr(given, "__index__")):
         raise TypeError(f"{name} must be an integer, not {given!r}")
     number = operator.index(given)
     if number not in within:
