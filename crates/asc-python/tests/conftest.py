@@ -41,6 +41,14 @@ pub fn spin(#[shape(n)] x: Input<u32>, spinner: usize, n: usize) {
     sync_all();
 }
 
+/// Spends its time in the simulator's bookkeeping.
+#[kernel]
+pub fn meet(times: usize) {
+    for _ in 0..times {
+        sync_all();
+    }
+}
+
 /// Each core fills a cache line.
 #[kernel(blocks = 2)]
 pub fn number_lines(#[shape(32)] y: Output<i32>, #[shape(2)] firsts: Output<i32>) {

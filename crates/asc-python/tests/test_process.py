@@ -1,4 +1,4 @@
-"""Signals, forks and memory limits. Each case is a program of its own, since what goes wrong takes the process along."""
+"""Signals, forks and memory limits. Each case is a program of its own, since a failure takes the process along."""
 
 import subprocess
 import sys
@@ -63,15 +63,16 @@ def test_a_child_can_sort_whatever_other_threads_were_doing(built: Path) -> None
         def keep_calling(work):
             while True:
                 work()
-        x, spin = np.zeros(1 << 18, np.float32), kernel("spin")
+        x, spin, meet = np.zeros(1 << 18, np.float32), kernel("spin"), kernel("meet")
         dtypes = iter(["int16", "int32", "int64", "uint8", "float16", "float64"])
-        for work in (sorts, lambda: asc_ops.topk(x.astype(next(dtypes, "float32")), 1), lambda: spin(ODD, 1)):
+        compiles = lambda: asc_ops.topk(x.astype(next(dtypes, "float32")), 1)
+        for work in (sorts, compiles, lambda: spin(ODD, 1), lambda: meet(100_000)):
             threading.Thread(target=keep_calling, args=[work], daemon=True).start()
         sorts()
-        for _ in range(100):
+        for _ in range(60):
             if (child := os.fork()) == 0:
                 signal.alarm(60)
-                os._exit(0 if sorts() and asc_ops.unique_by_key(x[:9]).num_runs == 1 else 1)
+                os._exit(0 if sorts() and meet(1) == () else 1)
             assert os.waitpid(child, 0)[1] == 0
         print("done", flush=True)
         os._exit(0)

@@ -123,8 +123,9 @@ impl<'a> Rounds<'a> {
         pauses.sort_unstable_by_key(|&(block, _)| block);
         pauses
             .truncate(pauses.iter().position(|(_, pause)| pause.fault.is_some()).map_or(usize::MAX, |first| first + 1));
-        if let Err(lack) = self.keep_printed(&pauses).and_then(|()| find_room_to_judge(&pauses)) {
-            self.shared.abandon(lack);
+        self.keep_printed(&pauses).unwrap_or_else(|lack| self.shared.abandon(lack));
+        if !self.shared.is_abandoned() {
+            find_room_to_judge(&pauses).unwrap_or_else(|lack| self.shared.abandon(lack));
         }
         !self.shared.is_abandoned()
             && self.judge(pauses).unwrap_or_else(|fault| {

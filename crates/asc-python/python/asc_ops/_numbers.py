@@ -16,7 +16,7 @@ def integer(name: str, given: Any, within: range = INT64) -> int:
     if type(given) is not int and (isinstance(given, bool | np.bool_) or not hasattr(given, "__index__")):
         raise TypeError(f"{name} must be an integer, not {given!r}")
     number = operator.index(given)
-    if number not in within:
+    if not within.start <= number < within.stop:
         raise OverflowError(f"{name} must be from {within[0]} to {within[-1]}")
     return number
 
