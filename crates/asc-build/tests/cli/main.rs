@@ -1,6 +1,7 @@
 //! The command line, as a user or a script sees it.
 
 mod build;
+mod cache;
 mod cann;
 mod card;
 mod destinations;
