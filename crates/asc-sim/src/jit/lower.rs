@@ -2,6 +2,9 @@
 //!
 //! The time to allocate registers grows faster than the number of blocks, so a call back does not end one. A core that
 //! has stopped ignores its steps, and the code leaves at the end of the next iteration.
+//!
+//! Variables are in the frame. Cranelift's own take memory for each pair of a variable and a block, and its quick
+//! allocator would keep them in no register from one block to the next.
 
 use std::mem::offset_of;
 
@@ -12,7 +15,7 @@ use cranelift_codegen::ir::{
 };
 use cranelift_codegen::isa::TargetFrontendConfig;
 use cranelift_entity::{EntityRef, SecondaryMap};
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext, Variable};
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 
 use super::Steps;
 use crate::core::Core;
@@ -25,17 +28,11 @@ const POLL_INTERVAL: i64 = 1 << 12;
 /// A scalar is its bits, zero-extended to 64. A view is two such words: where it starts and ends.
 type Words = [ir::Value; 2];
 
-#[derive(Clone, Copy)]
-enum Storage {
-    Registers([Variable; 2]),
-    Array(StackSlot),
-}
-
 pub struct Lowering<'a> {
     pub builder: FunctionBuilder<'a>,
     pub kernel: &'a Kernel,
     values: SecondaryMap<Value, Option<Words>>,
-    vars: SecondaryMap<Var, Option<Storage>>,
+    vars: SecondaryMap<Var, Option<StackSlot>>,
     #[expect(clippy::vec_box, reason = "the code holds their addresses")]
     steps: Vec<Box<Steps>>,
     /// Those that wait for the next call back, with their operands.
@@ -44,7 +41,7 @@ pub struct Lowering<'a> {
     entry: [ir::Value; 4],
     args: StackSlot,
     pub three_words: SigRef,
-    countdown: Variable,
+    countdown: StackSlot,
     /// For each enclosing loop, where `break` and `continue` go.
     loops: Vec<[Block; 2]>,
     /// Scalar operations since the last step or branch, which the timing model has yet to be told of.
@@ -68,7 +65,7 @@ pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFronten
         returns: vec![word],
         call_conv: target.default_call_conv,
     });
-    let countdown = builder.declare_var(types::I64);
+    let countdown = stack_slot(&mut builder, 1);
     let (values, vars, steps, deferred, loops) = Default::default();
     let mut lowering = Lowering {
         builder,
@@ -86,6 +83,7 @@ pub fn lower(kernel: &Kernel, function: &mut ir::Function, target: TargetFronten
     };
     lowering.restart_countdown();
     lowering.parameters();
+    lowering.variables();
     if lowering.region(&kernel.body) {
         lowering.leave();
     }
@@ -151,6 +149,30 @@ impl Lowering<'_> {
         }
     }
 
+    /// Makes room for those that are used. Any but an array starts as zero, as it does in the C++.
+    fn variables(&mut self) {
+        let (kernel, zero) = (self.kernel, self.constant(0));
+        asc_ir::walk(&kernel.body, &mut |inst| {
+            if let Op::Load(var) | Op::Store(var) = inst.op
+                && self.vars[var].is_none()
+            {
+                let info = &kernel.vars[var];
+                let slot = *self.vars[var].insert(stack_slot(&mut self.builder, info.len.unwrap_or(1) as usize));
+                if info.len.is_none() {
+                    (0..=i32::from(info.ty.is_view())).for_each(|half| self.set(slot, 8 * half, zero));
+                }
+            }
+        });
+    }
+
+    fn get(&mut self, slot: StackSlot, offset: i32) -> ir::Value {
+        self.builder.ins().stack_load(types::I64, types::I64, slot, offset)
+    }
+
+    fn set(&mut self, slot: StackSlot, offset: i32, word: ir::Value) {
+        self.builder.ins().stack_store(types::I64, word, slot, offset);
+    }
+
     /// Says whether control reaches its end.
     fn region(&mut self, region: &[Inst]) -> bool {
         region.iter().all(|inst| self.inst(inst))
@@ -197,8 +219,7 @@ impl Lowering<'_> {
         let args: Vec<_> = inst.args.iter().map(|&arg| (self.words(arg), self.width(arg))).collect();
         self.step(action, inst.site, &args, inst.results.len());
         for (position, &result) in inst.results.iter().enumerate() {
-            self.values[result] =
-                Some([self.builder.ins().stack_load(types::I64, types::I64, self.args, 16 * position as i32); 2]);
+            self.values[result] = Some([self.get(self.args, 16 * position as i32); 2]);
         }
         !inst.diverges() || self.leave()
     }
@@ -250,7 +271,7 @@ impl Lowering<'_> {
     fn call_back(&mut self, last: Step, args: &[(Words, usize)]) -> ir::Value {
         for (position, (words, width)) in args.iter().enumerate() {
             for (half, &word) in words[..*width].iter().enumerate() {
-                self.builder.ins().stack_store(types::I64, word, self.args, (16 * position + 8 * half) as i32);
+                self.set(self.args, (16 * position + 8 * half) as i32, word);
             }
         }
         let step = Box::new(Steps { earlier: std::mem::take(&mut self.deferred), last });
@@ -332,15 +353,11 @@ impl Lowering<'_> {
                 view
             }
             Op::Load(var) => {
-                let half = |lowering: &mut Self, half: usize| match lowering.storage(var) {
-                    Storage::Registers(registers) => lowering.builder.use_var(registers[half]),
-                    Storage::Array(slot) => {
-                        let element = lowering.element(var, slot, inst.args[0], inst.site);
-                        lowering.builder.ins().load(types::I64, MemFlagsData::trusted(), element, 8 * half as i32)
-                    }
-                };
-                let first = half(self, 0);
-                [first, if ty.is_view() { half(self, 1) } else { first }]
+                let element = self.element(var, first_or_zero(inst), inst.site);
+                let mut half =
+                    |offset: i32| self.builder.ins().load(types::I64, MemFlagsData::trusted(), element, offset);
+                let first = half(0);
+                [first, if ty.is_view() { half(8) } else { first }]
             }
             _ => unreachable!("{:?} does not survive the passes", inst.op),
         }
@@ -365,15 +382,9 @@ impl Lowering<'_> {
         self.builder.ins().iadd(address, bytes)
     }
 
-    fn storage(&mut self, var: Var) -> Storage {
-        *self.vars[var].get_or_insert_with(|| match self.kernel.vars[var].len {
-            Some(len) => Storage::Array(stack_slot(&mut self.builder, len as usize)),
-            None => Storage::Registers([types::I64; 2].map(|ty| self.builder.declare_var(ty))),
-        })
-    }
-
-    fn element(&mut self, var: Var, slot: StackSlot, index: Operand, site: Site) -> ir::Value {
-        let len = self.kernel.vars[var].len.unwrap_or(0);
+    /// The address of an element. A variable that is no array has one.
+    fn element(&mut self, var: Var, index: Operand, site: Site) -> ir::Value {
+        let (slot, len) = (self.vars[var].expect("it is used"), self.kernel.vars[var].len.unwrap_or(1));
         if let Some(known) = index.as_int().filter(|&known| known < len.into()) {
             return self.builder.ins().stack_addr(types::I64, slot, 16 * known as i32);
         }
@@ -386,17 +397,9 @@ impl Lowering<'_> {
 
     fn store(&mut self, var: Var, inst: &Inst) {
         let words = self.words(inst.args[0]);
-        let words = words[..self.width(inst.args[0])].iter().enumerate();
-        match self.storage(var) {
-            Storage::Registers(registers) => {
-                words.for_each(|(half, &word)| self.builder.def_var(registers[half], word))
-            }
-            Storage::Array(slot) => {
-                let element = self.element(var, slot, inst.args[1], inst.site);
-                words.for_each(|(half, &word)| {
-                    _ = self.builder.ins().store(MemFlagsData::trusted(), word, element, 8 * half as i32)
-                });
-            }
+        let element = self.element(var, inst.args.get(1).copied().unwrap_or(Operand::count(0)), inst.site);
+        for (half, &word) in words[..self.width(inst.args[0])].iter().enumerate() {
+            self.builder.ins().store(MemFlagsData::trusted(), word, element, 8 * half as i32);
         }
     }
 
@@ -417,7 +420,7 @@ impl Lowering<'_> {
 
     fn restart_countdown(&mut self) {
         let interval = self.constant(POLL_INTERVAL as u64);
-        self.builder.def_var(self.countdown, interval);
+        self.set(self.countdown, 0, interval);
     }
 
     fn repetition(&mut self, inst: &Inst) -> bool {
@@ -426,10 +429,10 @@ impl Lowering<'_> {
         let counter = inst
             .results
             .first()
-            .map(|&counter| (counter, self.builder.declare_var(types::I64), self.kernel.values[counter].ty.dtype()));
-        if let Some((_, register, dtype)) = counter {
+            .map(|&counter| (counter, stack_slot(&mut self.builder, 1), self.kernel.values[counter].ty.dtype()));
+        if let Some((_, slot, dtype)) = counter {
             let (start, end) = (self.extended(inst.args[0]), self.extended(inst.args[1]));
-            self.builder.def_var(register, start);
+            self.set(slot, 0, start);
             let runs = self.builder.ins().icmp(
                 if dtype.is_signed() { IntCC::SignedLessThan } else { IntCC::UnsignedLessThan },
                 start,
@@ -442,8 +445,8 @@ impl Lowering<'_> {
         self.builder.switch_to_block(body);
         // Its counter and its branch.
         self.uncounted = 1 + u64::from(counter.is_some());
-        if let Some((value, register, dtype)) = counter {
-            let count = self.builder.use_var(register);
+        if let Some((value, slot, dtype)) = counter {
+            let count = self.get(slot, 0);
             self.values[value] = Some([self.truncated(count, dtype); 2]);
         }
         self.loops.push([after, latch]);
@@ -453,12 +456,11 @@ impl Lowering<'_> {
         self.loops.pop();
         self.enter(latch);
         self.poll(inst.site);
-        if let Some((_, register, _)) = counter {
+        if let Some((_, slot, _)) = counter {
             // Comparing what is left with the step cannot overflow, where adding the step might.
-            let (count, end, step) =
-                (self.builder.use_var(register), self.extended(inst.args[1]), self.word(inst.args[2]));
+            let (count, end, step) = (self.get(slot, 0), self.extended(inst.args[1]), self.word(inst.args[2]));
             let (left, next) = (self.builder.ins().isub(end, count), self.builder.ins().iadd(count, step));
-            self.builder.def_var(register, next);
+            self.set(slot, 0, next);
             let goes_on = self.builder.ins().icmp(IntCC::UnsignedGreaterThan, left, step);
             self.builder.ins().brif(goes_on, body, &[], after, &[]);
         } else {
@@ -472,9 +474,9 @@ impl Lowering<'_> {
     fn poll(&mut self, site: Site) {
         let [report, restart, stop, next] = [(); 4].map(|()| self.builder.create_block());
         [report, restart, stop].into_iter().for_each(|block| self.builder.set_cold_block(block));
-        let left = self.builder.use_var(self.countdown);
+        let left = self.get(self.countdown, 0);
         let left = self.builder.ins().iadd_imm_s(left, -1);
-        self.builder.def_var(self.countdown, left);
+        self.set(self.countdown, 0, left);
         let offset = offset_of!(Core<'_>, is_running) as i32;
         let is_running = self.builder.ins().uload8(types::I64, MemFlagsData::trusted(), self.entry[0], offset);
         let is_uneventful = self.builder.ins().imul(left, is_running);
