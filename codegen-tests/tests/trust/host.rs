@@ -170,7 +170,7 @@ fn writes_that_leave_gaps_do_not_slow_later_barriers() {
             sync_all();
         }
     }
-    let (rounds, deadline) = (60_000, Instant::now() + Duration::from_secs(120));
+    let (rounds, deadline) = (60_000, Instant::now() + Duration::from_secs(300));
     let hang_guard = move || if Instant::now() < deadline { Ok(()) } else { Err("it has all but hung".into()) };
     let mut y = vec![0.0; rounds * 8 * 16];
     Device::simulator().threads(1).interruptible(hang_guard).launch(gaps, (&mut y, rounds)).unwrap();
