@@ -8,6 +8,9 @@ use std::path::Path;
 const KERNELS: usize = 3;
 const PROGRAMS_PER_KERNEL: usize = 6;
 const INTEGERS: [&str; 8] = ["u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64"];
+/// Beside the limits of each width, and with no pattern.
+const EXTREMES: [u64; 8] =
+    [0x7F, 0x8001, 0xFFFF_FFFE, 1 << 32, 1 << 63, u64::MAX - 7, 0x9E37_79B9_7F4A_7C15, 0xFF51_AFD7_ED55_8CCD];
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
@@ -115,7 +118,9 @@ impl Writer {
             10 => {
                 let [first, second] = [(); 2].map(|()| self.block(depth - 1));
                 let (guard, jump) = (self.condition(0), self.jump());
-                let arms = format!("0 | 5 => {{ {first} }} 1..=3 if {guard} => {{ {second} }} 6 => {{ {jump} }}");
+                let arms = format!(
+                    "0 | 5 => {{ {first} }} 1 | 1..=3 if {{ hash ^= hash >> 1; {guard} }} => {{ {second} }} 6 => {{ {jump} }}"
+                );
                 format!("match {name} & 7 {{ {arms} _ => {{}} }}\n")
             }
             _ => self.repetition(depth - 1),
@@ -167,7 +172,8 @@ impl Writer {
             return match self.below(11) {
                 8.. => format!("({} as {ty})", self.pick(&self.fixed.clone())),
                 0 => format!("{ty}::{}", self.pick(&["MIN", "MAX"])),
-                1 | 2 => format!("{}{ty}", self.pick(&[0, 1, 2, 3, 8, 100])),
+                1 => format!("{}{ty}", self.pick(&[0, 1, 2, 3, 8, 100])),
+                2 => format!("({:#X}u64 as {ty})", self.pick(&EXTREMES)),
                 _ => match self.variable() {
                     (name, own) if own == ty => name,
                     (name, _) => format!("({name} as {ty})"),

@@ -249,3 +249,17 @@ same_as_rust! {
         n
     }
 }
+
+same_as_rust! {
+    guards_on_alternatives(a: i32, b: i32) in SMALL;
+    [
+        { let mut asked = 0; match a { 1 | 1..=2 if { asked += 1; asked == b } => asked += 100, _ => {} } asked },
+        { let mut asked = 0; match (a, b) { (0..=3 | 2, 1 | _) if { asked += 1; false } => {} _ => {} } asked },
+        { let mut asked = 0; match a { n @ (2 | (0..=4 | 2)) if is_third(&mut asked, n) => asked += 100, _ => {} } asked },
+        { let mut asked = 0; let is_met = matches!(a, _ | _ if is_third(&mut asked, b)); asked + 100 * is_met as i32 },
+    ]
+    fn is_third(asked: &mut i32, step: i32) -> bool {
+        *asked += step;
+        *asked == 3 * step
+    }
+}

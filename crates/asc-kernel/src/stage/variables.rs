@@ -73,8 +73,15 @@ pub(super) fn backing(leaf: &Operand) -> Option<Backing> {
     with_context(|context| context.variables.by_address.get(&address(leaf)).copied())
 }
 
-/// Forgets a binding when it goes out of scope.
+/// Forgets some bindings when it goes out of scope.
 pub struct Declared(SmallVec<[usize; 4]>);
+
+impl Declared {
+    /// Takes on a later binding of the same block.
+    pub fn adopt(&mut self, mut other: Self) {
+        self.0.append(&mut other.0);
+    }
+}
 
 impl Drop for Declared {
     fn drop(&mut self) {

@@ -9,6 +9,13 @@ use syn::{Expr, Local, Pat, PatIdent, Receiver, ReceiverKind, Type};
 
 use super::{Stager, bare};
 
+/// Each `let` opens a scope inside the last, and rustc overflows its stack on the debug information of about 2,800.
+const MAX_NAMES: usize = 2500;
+
+/// What forgets the IR variables of one Rust block when that ends. All share one, so as not to add to the scopes.
+#[derive(Default)]
+pub struct Keeper(Option<Ident>);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Fixed,
@@ -79,11 +86,11 @@ impl Stager {
     }
 
     pub fn receiver(&mut self, receiver: &Receiver) -> TokenStream {
-        let name = Ident::new("self", receiver.self_token.span);
+        let (name, keeper) = (Ident::new("self", receiver.self_token.span), &mut Keeper::default());
         match &receiver.kind {
-            ReceiverKind::Value if receiver.mutability.is_some() => self.declare(name, Kind::Mutable),
-            ReceiverKind::Reference(_, _, Some(_)) => self.declare(name, Kind::Borrowed),
-            ReceiverKind::Value | ReceiverKind::Reference(..) => self.declare(name, Kind::Fixed),
+            ReceiverKind::Value if receiver.mutability.is_some() => self.declare(name, Kind::Mutable, keeper),
+            ReceiverKind::Reference(_, _, Some(_)) => self.declare(name, Kind::Borrowed, keeper),
+            ReceiverKind::Value | ReceiverKind::Reference(..) => self.declare(name, Kind::Fixed, keeper),
             _ => {
                 self.reject(receiver, "a device method takes `self`, `&self` or `&mut self`");
                 TokenStream::new()
@@ -93,33 +100,43 @@ impl Stager {
 
     /// Binds `pattern` to the parameter that the function receives as `argument`.
     pub fn parameter(&mut self, pattern: &Pat, ty: &Type, argument: &Ident) -> TokenStream {
-        let (span, stage) = (pattern.span(), self.stage(pattern.span()));
+        let (span, stage, keeper) = (pattern.span(), self.stage(pattern.span()), &mut Keeper::default());
         match (pattern, ty) {
             (Pat::Ident(PatIdent { mutability: None, by_ref: None, .. }), Type::Reference(reference)) => {
                 if reference.mutability.is_some() {
-                    return self.declare(argument.clone(), Kind::Borrowed);
+                    return self.declare(argument.clone(), Kind::Borrowed, keeper);
                 }
-                self.declare(argument.clone(), Kind::Fixed);
+                self.declare(argument.clone(), Kind::Fixed, keeper);
                 quote_spanned!(span=> let #argument = #stage::shared(#argument);)
             }
-            _ => self.bind(pattern, None, argument.to_token_stream(), "parameter", &[]),
+            _ => self.bind(pattern, None, argument.to_token_stream(), "parameter", &[], keeper),
         }
     }
 
     /// Brings a name into scope, and puts an IR variable behind it if it can change.
-    fn declare(&mut self, name: Ident, kind: Kind) -> TokenStream {
+    fn declare(&mut self, name: Ident, kind: Kind, keeper: &mut Keeper) -> TokenStream {
+        if self.scope.len() == MAX_NAMES {
+            let message = format!(
+                "more than {MAX_NAMES} variables are in scope here, which rustc cannot compile; \
+                 move some into blocks or `#[device]` functions"
+            );
+            self.reject(&name, &message);
+        }
         let (span, text, stage) = (name.span(), name.unraw().to_string(), self.stage(name.span()));
         let binding = Binding { name, kind };
-        let (guard, borrow) = (self.temporary(span), binding.borrow());
+        let borrow = binding.borrow();
         self.scope.push(binding);
-        if kind == Kind::Fixed {
-            TokenStream::new()
-        } else {
-            quote_spanned!(span=> let #guard = #stage::declare(#text, #borrow);)
+        match &keeper.0 {
+            _ if kind == Kind::Fixed => TokenStream::new(),
+            Some(kept) => quote_spanned!(span=> #kept.adopt(#stage::declare(#text, #borrow));),
+            None => {
+                let kept = keeper.0.insert(self.temporary(span));
+                quote_spanned!(span=> #[allow(unused_mut)] let mut #kept = #stage::declare(#text, #borrow);)
+            }
         }
     }
 
-    pub(super) fn local(&mut self, local: &Local) -> TokenStream {
+    pub(super) fn local(&mut self, local: &Local, keeper: &mut Keeper) -> TokenStream {
         let (pattern, ty) = match &local.pat {
             Pat::Type(typed) => (&*typed.pat, Some(self.types.staged(&typed.ty))),
             pattern => (pattern, None),
@@ -134,14 +151,14 @@ impl Stager {
                     if reference.mutability.is_none() =>
                 {
                     let (stage, value, attrs) = (self.stage(ident.span()), self.expr(&init.expr), &local.attrs);
-                    self.declare(ident.clone(), Kind::Fixed);
+                    self.declare(ident.clone(), Kind::Fixed, keeper);
                     let ty = ty.iter();
                     return quote!(#(#attrs)* let #ident #(: #ty)* = #value; #(#attrs)* #stage::shared(#ident););
                 }
                 _ => self.expr(&init.expr),
             },
         };
-        self.bind(pattern, ty, value, "named", &local.attrs)
+        self.bind(pattern, ty, value, "named", &local.attrs, keeper)
     }
 
     /// `let pattern: ty = value`, with each name passed through the function `naming`.
@@ -152,6 +169,7 @@ impl Stager {
         value: TokenStream,
         naming: &str,
         attrs: &[syn::Attribute],
+        keeper: &mut Keeper,
     ) -> TokenStream {
         let names = bound_names(pattern);
         if let Some(name) = names.iter().find(|name| name.by_ref.is_some() || is_constant_name(&name.ident)) {
@@ -173,17 +191,24 @@ impl Stager {
         let mut tokens = match pattern {
             Pat::Ident(PatIdent { subpat: None, mutability: None, ident, .. }) => {
                 let value = name_of(self, ident, &value);
-                self.declare(ident.clone(), Kind::Fixed);
-                return quote!(#(#attrs)* let #pattern #(: #ty)* = #value;);
+                quote!(#(#attrs)* let #pattern #(: #ty)* = #value;)
             }
-            _ => quote!(#(#attrs)* let #pattern #(: #ty)* = #value;),
+            _ if names.iter().all(|name| name.mutability.is_some()) => {
+                quote!(#(#attrs)* let #pattern #(: #ty)* = #value;)
+            }
+            // The parts are named inside the one `let` that stays in scope.
+            _ => {
+                let bound = names.iter().map(|PatIdent { mutability, ident, .. }| quote!(#mutability #ident));
+                let parts = names.iter().map(|PatIdent { mutability, ident, .. }| match mutability {
+                    Some(_) => ident.to_token_stream(),
+                    None => name_of(self, ident, &ident.to_token_stream()),
+                });
+                quote!(#(#attrs)* let (#(#bound,)*) = { #[allow(unused_mut)] let #pattern #(: #ty)* = #value; (#(#parts,)*) };)
+            }
         };
         for PatIdent { ident, mutability, .. } in names {
-            if mutability.is_none() {
-                let value = name_of(self, ident, &ident.to_token_stream());
-                tokens.extend(quote!(#(#attrs)* let #ident = #value;));
-            }
-            tokens.extend(self.declare(ident.clone(), if mutability.is_some() { Kind::Mutable } else { Kind::Fixed }));
+            let kind = if mutability.is_some() { Kind::Mutable } else { Kind::Fixed };
+            tokens.extend(self.declare(ident.clone(), kind, keeper));
         }
         tokens
     }

@@ -8,6 +8,7 @@ use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{BinOp, Block, Expr, ExprBinary, ExprBlock, ExprForLoop, ExprIf, Label, Lifetime, Stmt};
 
+use super::bindings::Keeper;
 use super::{Stager, bare};
 
 /// Something that a jump can aim at.
@@ -195,7 +196,7 @@ impl Stager {
             (self.stage(span), self.temporary(span), self.temporary(span), self.touched.len());
         let (path, _) = self.targeted(span, &repetition.label, true, &recorder, |stager| {
             let outer = stager.scope.len();
-            let binding = stager.bind(&repetition.pat, None, quote!(#item), "named", &[]);
+            let binding = stager.bind(&repetition.pat, None, quote!(#item), "named", &[], &mut Keeper::default());
             let Path { tokens, diverges } = stager.block_path(&repetition.body);
             stager.leave_scope(outer);
             Path { tokens: quote!({ #binding #tokens }), diverges }

@@ -5,9 +5,9 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Expr, ExprMatch, Index, Pat, PatIdent, RangeLimits};
 
-use super::Stager;
-use super::bindings::is_constant_name;
+use super::bindings::{Keeper, is_constant_name};
 use super::control::Path;
+use super::{Stager, bare};
 
 /// One arm, with its guard apart.
 pub struct Arm<'a> {
@@ -27,6 +27,22 @@ impl<'a> Arm<'a> {
 
 /// The names that a pattern binds, each with the part of the subject that it takes.
 type Captures = Vec<(Pat, TokenStream)>;
+
+/// A guard is staged once for each alternative of its pattern.
+const MAX_ALTERNATIVES: usize = 256;
+
+/// Whether `guard` is more than operators on names and literals.
+fn may_have_effects(guard: &Expr) -> bool {
+    match bare(guard) {
+        Expr::Lit(_) | Expr::Path(_) => false,
+        Expr::Field(field) => may_have_effects(&field.base),
+        Expr::Cast(cast) => may_have_effects(&cast.expr),
+        Expr::Unary(unary) => may_have_effects(&unary.expr),
+        // A compound assignment has no value to test, so it could only stand in a block.
+        Expr::Binary(binary) => may_have_effects(&binary.left) || may_have_effects(&binary.right),
+        _ => true,
+    }
+}
 
 impl Stager {
     pub(super) fn matching(&mut self, matching: &ExprMatch) -> TokenStream {
@@ -60,10 +76,54 @@ impl Stager {
             return self.with_captures(&captures, arm.body, arm.guard.is_some());
         }
         if let Some(guard) = arm.guard {
-            condition = self.lazily(span, condition, false, |stager| stager.with_captures(&captures, guard, true));
+            // Rust asks the guard again for each alternative that matches, which only its effects can show.
+            let tests = if may_have_effects(guard) { self.alternatives(arm.pattern, subject) } else { vec![condition] };
+            condition = self.guarded(span, &tests, guard, &captures);
         }
         let body = |stager: &mut Self| stager.with_captures(&captures, arm.body, arm.guard.is_some());
         self.branch(arm.pattern.span(), condition, body, |stager| stager.arm_chain(span, subject, rest))
+    }
+
+    /// Whether any of `tests` holds, and then `guard`.
+    fn guarded(&mut self, span: Span, tests: &[TokenStream], guard: &Expr, captures: &Captures) -> TokenStream {
+        if let [test] = tests {
+            return self.lazily(span, test.clone(), false, |stager| stager.with_captures(captures, guard, true));
+        }
+        let (earlier, later) = tests.split_at(tests.len() / 2);
+        let earlier = self.guarded(span, earlier, guard, captures);
+        self.lazily(span, earlier, true, |stager| Path {
+            tokens: stager.guarded(span, later, guard, captures),
+            diverges: false,
+        })
+    }
+
+    /// A test for each way in which `subject` can match, at least one.
+    fn alternatives(&mut self, pattern: &Pat, subject: &TokenStream) -> Vec<TokenStream> {
+        let tests = match pattern {
+            Pat::Paren(inner) => self.alternatives(&inner.pat, subject),
+            Pat::Ident(PatIdent { subpat: Some((_, inner)), .. }) => self.alternatives(inner, subject),
+            Pat::Or(choices) => choices.cases.iter().flat_map(|case| self.alternatives(case, subject)).collect(),
+            Pat::Tuple(tuple) if !tuple.elems.is_empty() => {
+                let parts = tuple.elems.iter().enumerate().map(|(position, part)| {
+                    let position = Index::from(position);
+                    self.alternatives(part, &quote!(#subject.#position))
+                });
+                let combine = |earlier: Vec<_>, later: Vec<_>| {
+                    let pairs = earlier.iter().flat_map(|a| later.iter().map(move |b| quote!((#a & #b))));
+                    pairs.take(MAX_ALTERNATIVES + 1).collect()
+                };
+                parts.reduce(combine).expect("the tuple has a part")
+            }
+            _ => vec![self.test(pattern, subject, &mut Captures::new())],
+        };
+        if tests.len() > MAX_ALTERNATIVES {
+            let message = format!(
+                "this arm's guard would be asked for each of more than {MAX_ALTERNATIVES} alternatives; \
+                 work it out with `let` before the `match`"
+            );
+            return vec![self.reject(pattern, &message)];
+        }
+        tests
     }
 
     /// Stages `expr` with the captures bound. A guarded arm binds them twice, and may use each in one place only.
@@ -71,8 +131,10 @@ impl Stager {
         let outer = self.scope.len();
         let attrs: Vec<syn::Attribute> =
             may_be_unused.then(|| syn::parse_quote!(#[allow(unused_variables)])).into_iter().collect();
-        let bindings: TokenStream =
-            captures.iter().map(|(name, part)| self.bind(name, None, part.clone(), "named", &attrs)).collect();
+        let bindings: TokenStream = captures
+            .iter()
+            .map(|(name, part)| self.bind(name, None, part.clone(), "named", &attrs, &mut Keeper::default()))
+            .collect();
         let Path { tokens, diverges } = self.expr_path(expr);
         self.leave_scope(outer);
         Path { tokens: quote!({ #bindings #tokens }), diverges }

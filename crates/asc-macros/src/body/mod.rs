@@ -17,7 +17,7 @@ use quote::{ToTokens, format_ident, quote};
 use syn::spanned::Spanned;
 use syn::{Attribute, Block, Expr, Stmt, parse_quote};
 
-use self::bindings::Binding;
+use self::bindings::{Binding, Keeper};
 use self::control::Target;
 use crate::types::Types;
 
@@ -80,17 +80,17 @@ impl Stager {
     }
 
     fn block(&mut self, block: &Block) -> TokenStream {
-        let outer = self.scope.len();
-        let statements: Vec<_> = block.stmts.iter().map(|statement| self.statement(statement)).collect();
+        let (outer, mut keeper) = (self.scope.len(), Keeper::default());
+        let statements: Vec<_> = block.stmts.iter().map(|statement| self.statement(statement, &mut keeper)).collect();
         self.leave_scope(outer);
         let mut tokens = TokenStream::new();
         block.brace_token.surround(&mut tokens, |inner| inner.extend(statements));
         tokens
     }
 
-    fn statement(&mut self, statement: &Stmt) -> TokenStream {
+    fn statement(&mut self, statement: &Stmt, keeper: &mut Keeper) -> TokenStream {
         match statement {
-            Stmt::Local(local) => self.local(local),
+            Stmt::Local(local) => self.local(local, keeper),
             Stmt::Item(item) => item.to_token_stream(),
             Stmt::Macro(call) => {
                 let (attrs, staged, semi) = (&call.attrs, self.macro_call(&call.mac), call.semi_token);
