@@ -30,7 +30,8 @@ impl Folder {
     }
 
     fn wait_for(&self, job: &mut Child, conditions: &str) {
-        while self.find(conditions).is_empty() {
+        // `find` fails if a file goes while it looks, and the job is still at work.
+        while self.program("find", &format!(". {conditions}")).output().unwrap().stdout.is_empty() {
             assert_eq!(job.try_wait().unwrap(), None, "it ended before there was {conditions}");
         }
     }
