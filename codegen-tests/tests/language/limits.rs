@@ -88,3 +88,43 @@ fn the_largest_array() {
     assert_eq!(out[0] as usize, (0..256).filter(|i| i * i % 1024 == 256).count());
     assert!(lines_of_cpp(histogram()) < 100);
 }
+
+/// Doubles its statements for each `x`, and makes them a kernel's body.
+macro_rules! doubled {
+    ($name:ident $n:ident [] $($statement:tt)*) => {
+        #[kernel(blocks = 1)]
+        fn $name(#[shape(1)] out: Output<u32>, $n: u32) {
+            $($statement)*
+            out[0] = $n;
+        }
+    };
+    ($name:ident $n:ident [x $($more:tt)*] $($statement:tt)*) => {
+        doubled!($name $n [$($more)*] $($statement)* $($statement)*);
+    };
+}
+
+#[test]
+fn two_thousand_variables() {
+    doubled!(count n [x x x x x x x x x x] let mut n = n + 1; n += 1; let (n, _) = (n + 1, 0););
+    let mut out = [0];
+    Device::simulator().launch(count, (&mut out, 5)).unwrap();
+    assert_eq!(out, [5 + 3 * 1024]);
+}
+
+#[test]
+fn many_stores_in_flight_are_still_waited_for() {
+    const STORES: usize = 2000;
+    #[kernel(blocks = 1)]
+    fn scatter(#[shape(STORES, 8)] y: Output<i32>, #[shape(8)] first: Output<i32>) {
+        let ones = Tile::filled(1, 8);
+        for row in (0..STORES).unrolled() {
+            y.row(row).store(ones);
+        }
+        first.store(Tile::load(y.row(0), 8));
+        ones.fill(2);
+    }
+    let (mut y, mut first) = (vec![0; 8 * STORES], [0; 8]);
+    Device::simulator().launch(scatter, (&mut y, &mut first)).unwrap();
+    assert!(y.iter().chain(&first).all(|&element| element == 1));
+    assert!(lines_of_cpp(scatter()) < STORES + STORES / 10);
+}

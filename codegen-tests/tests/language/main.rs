@@ -3,6 +3,7 @@
 #[macro_use]
 mod harness;
 
+mod bounds;
 mod casts;
 mod control;
 mod diagnostics;
@@ -12,7 +13,9 @@ mod limits;
 mod numbers;
 mod random;
 mod snapshots;
+mod sums;
 mod text;
 mod tiles;
 mod values;
 mod vendor;
+mod wrapping;

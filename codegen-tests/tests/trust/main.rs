@@ -7,6 +7,7 @@ mod mutation;
 mod random;
 mod scalar_unit;
 mod timing;
+mod verifier;
 
 use std::path::Path;
 

@@ -15,14 +15,15 @@ fn launch(device: Device, kernel: Mistaken, n: usize) -> Result<(), Error> {
     device.fuel(100_000).launch(kernel, (&std::array::from_fn::<_, 64, _>(|at| at as f32), &mut [0.0; 64], n))
 }
 
-/// The mistake depends on `n`, so it is the simulator that finds it, and it says the same by both routes.
+/// The mistake depends on `n`, so it is the simulator that finds it, and it says the same by both routes, unless the
+/// C++ traps first on a merge's length.
 #[track_caller]
 fn faults(kernel: Mistaken, n: usize) -> asc_ir::Diagnostic {
     let [by_ir, by_cpp] = [Via::Ir, Via::Cpp].map(|via| launch(Device::simulator().cores(4).via(via), kernel, n));
     assert!(matches!(by_ir, Err(Error::Fault(_))), "{by_ir:?}");
     let (report, by_cpp) = (reported(by_ir), by_cpp.unwrap_err().to_string());
     let kind: Vec<_> = report.message.split(' ').take(2).collect();
-    assert!(by_cpp.contains(&kind.join(" ")), "{report}\n{by_cpp}");
+    assert!(by_cpp.contains(&kind.join(" ")) || by_cpp.contains("> 4095) Trap();"), "{report}\n{by_cpp}");
     report
 }
 
@@ -120,7 +121,7 @@ fn misaligned_offset() {
 fn global_copy_out_of_bounds() {
     #[kernel(blocks = 1)]
     fn k(#[shape(64)] x: Input<f32>, #[shape(64)] y: Output<f32>, n: usize) {
-        y.slice(n, 64).store(Tile::load(x, 64)); // error: reaches `y[1..65]`
+        data_copy_out(y[n..], Tile::load(x, 64), 64); // error: reaches `y[1..65]`
     }
     faults(k, 1);
 }

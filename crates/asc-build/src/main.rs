@@ -9,6 +9,7 @@ mod package;
 mod progress;
 #[cfg(unix)]
 mod signals;
+mod stored;
 
 use std::process::ExitCode;
 

@@ -172,5 +172,5 @@ fn read_kernels(library: &Path, crate_name: &str) -> Result<Vec<Kernel>> {
     let mut bytes = Vec::<u8>::new();
     // SAFETY: the name and the vector outlive the call, and `append` takes that vector.
     unsafe { export(crate_name.as_ptr(), crate_name.len(), (&raw mut bytes).cast(), append) };
-    Ok(wire::decode(&bytes)?)
+    Ok(wire::decode(&bytes)?.kernels)
 }

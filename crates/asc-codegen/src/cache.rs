@@ -55,6 +55,7 @@ impl Flow for Cache<'_> {
             Op::Call(call) => call.spec().views().find_map(|(position, view)| {
                 let writes = view.access != Access::Read;
                 self.analysis
+                    .views
                     .tensors(inst.args[position])
                     .filter(|&tensor| self.kernel.params[tensor].role.is_writable())
                     .find(|&tensor| {

@@ -2,7 +2,7 @@
 
 use asc_ir::chip::BLOCK_BYTES;
 use asc_ir::instruction::{Access, Memory, Overlap, ParamKind};
-use asc_ir::{Call, Chip, Diagnostic, Inst, Kernel, Op, Opcode, Operand, Role, Site, Space};
+use asc_ir::{Call, Chip, Diagnostic, Frame, Inst, Kernel, Op, Opcode, Operand, Role, Site, Space};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Analysis, Footprint, Polynomial, Root};
@@ -15,6 +15,7 @@ pub fn check(kernel: &Kernel, analysis: &Analysis, is_whole: bool) -> Vec<Diagno
         is_whole,
         written: FxHashSet::default(),
         read: FxHashMap::default(),
+        failed_checks: FxHashSet::default(),
         errors: Vec::new(),
     };
     checker.region(&kernel.body, false);
@@ -29,12 +30,20 @@ pub fn check(kernel: &Kernel, analysis: &Analysis, is_whole: bool) -> Vec<Diagno
     checker.errors
 }
 
+/// A check's message, with the numbers that are known.
+fn filled_in(pieces: &[String], shown: &[Operand]) -> String {
+    let numbers = shown.iter().map(|number| number.as_int().map_or("…".into(), |known| known.to_string()));
+    pieces.iter().zip(numbers.chain([String::new()])).map(|(piece, number)| format!("{piece}{number}")).collect()
+}
+
 struct Checker<'a> {
     kernel: &'a Kernel,
     analysis: &'a Analysis,
     is_whole: bool,
     written: FxHashSet<Root>,
     read: FxHashMap<Root, Site>,
+    /// The author's calls whose checks always fail, and of whose instructions nothing more need be said.
+    failed_checks: FxHashSet<Frame>,
     errors: Vec<Diagnostic>,
 }
 
@@ -44,6 +53,11 @@ impl Checker<'_> {
         for inst in region {
             match inst.op {
                 Op::Call(call) => self.call(inst, call, is_guarded),
+                Op::Check(ref pieces) if !is_guarded && inst.args[0].as_int() == Some(0) => {
+                    let error = self.kernel.error(inst.site, filled_in(pieces, &inst.args[1..]));
+                    self.failed_checks.extend(error.location().cloned());
+                    self.errors.push(error);
+                }
                 Op::CoreCount => self.errors.push(
                     self.kernel
                         .error(inst.site, "`core_count` is known only to the launch contract")
@@ -60,7 +74,7 @@ impl Checker<'_> {
     fn call(&mut self, inst: &Inst, call: Call, is_guarded: bool) {
         let spec = call.spec();
         for (position, memory) in spec.views() {
-            for &root in self.analysis.roots(inst.args[position]) {
+            for &root in self.analysis.views.roots(inst.args[position]) {
                 if memory.access == Access::Read {
                     self.read.entry(root).or_insert(inst.site);
                 } else {
@@ -73,7 +87,7 @@ impl Checker<'_> {
         }
         let before = self.errors.len();
         for (position, param) in spec.params.iter().enumerate() {
-            let range = self.analysis.ranges.get(inst.args[position]);
+            let range = self.analysis.prover.ranges.get(inst.args[position]);
             if let ParamKind::Number(number) = &param.kind
                 && (range.least == range.most || range.least > i128::from(*number.range(call).end()))
             {
@@ -91,7 +105,8 @@ impl Checker<'_> {
     }
 
     fn report(&mut self, inst: &Inst, error: Option<Diagnostic>) {
-        self.errors.extend(error.map(|error| error.at(self.kernel.trace(inst.site))));
+        let is_news = |error: &Diagnostic| error.location().is_none_or(|place| !self.failed_checks.contains(place));
+        self.errors.extend(error.map(|error| error.at(self.kernel.trace(inst.site))).filter(is_news));
     }
 
     fn operands(&mut self, inst: &Inst, call: Call) {
@@ -149,8 +164,8 @@ impl Checker<'_> {
         footprint: &Footprint,
     ) -> Option<Diagnostic> {
         let alignment = memory.alignment(call).min(BLOCK_BYTES);
-        let excess =
-            footprint.start.residue(alignment.into()).filter(|&excess| excess != 0 && footprint.buffer.is_some())?;
+        let start = self.analysis.prover.ignoring_wraps(footprint.buffer.map(|_| &footprint.start)?);
+        let excess = start.residue(alignment.into()).filter(|&excess| excess != 0)?;
         let (dtype, name) = (memory.elem.resolve(call), self.name_of(footprint));
         let place = match footprint.start.as_constant() {
             Some(byte) => format!("at byte {byte} of `{name}`"),
@@ -164,7 +179,7 @@ impl Checker<'_> {
 
     fn beyond(&self, subject: &dyn Fn() -> String, footprint: &Footprint) -> Option<Diagnostic> {
         let touched = footprint.touched.as_ref()?;
-        let bytes = touched.end.clone().plus(-1, &touched.start).as_constant().filter(|&bytes| bytes > 0)?;
+        let bytes = touched.end.plus(-1, &touched.start).as_constant().filter(|&bytes| bytes > 0)?;
         let whole = match footprint.buffer {
             Some(buffer) => Some(i128::from(self.kernel.buffers[buffer].slot_bytes())),
             None => self.kernel.params.iter().find(|param| param.value == footprint.base).and_then(|param| {
@@ -192,7 +207,7 @@ impl Checker<'_> {
             return call.spec().overlap == Overlap::Forbidden || resizes;
         }
         let precedes =
-            |start: &Polynomial, end: &Polynomial| end.clone().plus(-1, start).as_constant().is_some_and(|gap| gap > 0);
+            |start: &Polynomial, end: &Polynomial| end.plus(-1, start).as_constant().is_some_and(|gap| gap > 0);
         let stretches = dst
             .touched
             .as_ref()
@@ -207,7 +222,7 @@ impl Checker<'_> {
             let root = Root::Buffer(buffer);
             // A buffer that only starts off a variable is not read through it before it has been replaced.
             if let Some(&site) =
-                self.read.get(&root).filter(|_| !self.written.contains(&root) && !self.analysis.is_held(buffer))
+                self.read.get(&root).filter(|_| !self.written.contains(&root) && !self.analysis.views.is_held(buffer))
             {
                 let error = kernel.error(site, format!("`{}` is read here, but nothing ever writes to it", info.name));
                 self.errors.push(error.note_at("it is allocated here", kernel.trace(info.site)));

@@ -12,11 +12,27 @@ pub trait Flow {
 
     /// Applies an operation that has no regions. May instead give one to insert before it, after which it is asked again.
     fn step(&mut self, inst: &Inst, state: &mut Self::State) -> Option<Inst>;
+
+    /// Applies the start of one of a loop's iterations.
+    fn start_iteration(&mut self, _label: Label, _state: &mut Self::State) {}
 }
 
 /// Runs `flow` over a kernel's body. Gives the state at its end, if control can get there.
 pub fn run<F: Flow>(flow: &mut F, body: &mut Region, entry: F::State) -> Option<F::State> {
     Driver { flow, heads: FxHashMap::default(), jumps: Vec::new() }.region(body, entry)
+}
+
+/// Puts each operation before the one that was at its position. Positions must not fall.
+pub fn insert_all(region: &mut Region, insertions: Vec<(usize, Inst)>) {
+    if insertions.is_empty() {
+        return;
+    }
+    let mut insertions = insertions.into_iter().peekable();
+    for (position, inst) in std::mem::take(region).into_iter().enumerate() {
+        region
+            .extend(std::iter::from_fn(|| insertions.next_if(|(before, _)| *before == position)).map(|(_, inst)| inst));
+        region.push(inst);
+    }
 }
 
 struct Driver<'a, F: Flow> {
@@ -36,34 +52,44 @@ fn merge<F: Flow>(into: &mut Option<F::State>, state: Option<F::State>) {
 }
 
 impl<F: Flow> Driver<'_, F> {
-    fn region(&mut self, region: &mut Region, mut state: F::State) -> Option<F::State> {
-        let mut position = 0;
-        while let Some(inst) = region.get_mut(position) {
-            if let Some(label) = inst.loop_label() {
-                state = self.repeat(label, inst, state)?;
-            } else if inst.op == Op::If {
-                let mut joined = self.region(&mut inst.regions[0], state.clone());
-                merge::<F>(&mut joined, self.region(&mut inst.regions[1], state));
-                state = joined?;
-            } else if let Some(inserted) = self.flow.step(inst, &mut state) {
-                region.insert(position, inserted);
-                continue;
-            } else if inst.diverges() {
-                if let (Op::Break(_) | Op::Continue(_), Some(jumps)) = (&inst.op, self.jumps.last_mut()) {
-                    merge::<F>(&mut jumps[usize::from(matches!(inst.op, Op::Continue(_)))], Some(state));
-                }
-                return None;
-            }
-            position += 1;
+    fn region(&mut self, region: &mut Region, state: F::State) -> Option<F::State> {
+        let (mut insertions, mut inserted) = (Vec::new(), Region::new());
+        let end = region.iter_mut().enumerate().try_fold(state, |state, (position, inst)| {
+            let next = self.statement(inst, state, &mut inserted);
+            insertions.extend(inserted.drain(..).map(|inst| (position, inst)));
+            next
+        });
+        insert_all(region, insertions);
+        end
+    }
+
+    fn statement(&mut self, inst: &mut Inst, mut state: F::State, before: &mut Region) -> Option<F::State> {
+        if let Some(label) = inst.loop_label() {
+            return self.repeat(label, inst, state);
         }
-        Some(state)
+        if inst.op == Op::If {
+            let mut joined = self.region(&mut inst.regions[0], state.clone());
+            merge::<F>(&mut joined, self.region(&mut inst.regions[1], state));
+            return joined;
+        }
+        while let Some(inserted) = self.flow.step(inst, &mut state) {
+            self.flow.step(&inserted, &mut state);
+            before.push(inserted);
+        }
+        if let (Op::Break(_) | Op::Continue(_), Some(jumps)) = (&inst.op, self.jumps.last_mut()) {
+            merge::<F>(&mut jumps[usize::from(matches!(inst.op, Op::Continue(_)))], Some(state));
+            return None;
+        }
+        (!inst.diverges()).then_some(state)
     }
 
     fn repeat(&mut self, label: Label, inst: &mut Inst, mut head: F::State) -> Option<F::State> {
         self.heads.get(&label).inspect(|earlier| F::join(&mut head, earlier));
         loop {
             self.jumps.push([None, None]);
-            let mut next = self.region(&mut inst.regions[0], head.clone());
+            let mut start = head.clone();
+            self.flow.start_iteration(label, &mut start);
+            let mut next = self.region(&mut inst.regions[0], start);
             let [mut exit, continued] = self.jumps.pop().expect("it was just pushed");
             merge::<F>(&mut next, continued);
             merge::<F>(&mut next, Some(head.clone()));

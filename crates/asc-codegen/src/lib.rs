@@ -1,7 +1,7 @@
 //! Turns a kernel as it was built into one that the hardware can run, and writes it as AscendC.
 //!
 //! ```text
-//! verify ▶ structure exits ▶ simplify ▶ check ▶ give slots ▶ place ▶ check the stack ▶ flush the cache
+//! verify ▶ structure exits ▶ simplify ▶ guard ▶ check ▶ give slots ▶ place ▶ check the stack ▶ flush the cache
 //!        ▶ synchronise ▶ verify
 //! ```
 
@@ -11,11 +11,13 @@ mod check;
 mod emit;
 mod exits;
 mod flow;
+mod guards;
 mod lines;
 mod place;
 mod simplify;
 mod slots;
 mod sync;
+mod verify;
 
 use asc_ir::{Diagnostic, Diagnostics, Kernel};
 
@@ -24,6 +26,7 @@ pub use crate::emit::{
     GENERATED_BY, Launcher, emit_cpp, emit_cpp_with_rust_lines, emit_launcher, enqueue_symbol, symbol_name,
 };
 pub use crate::lines::{LineRule, line_rules};
+pub use crate::verify::verified;
 
 /// Which of the passes that only improve a kernel are run. Tests turn them off to see that they change no result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -59,17 +62,28 @@ pub fn compile_with(mut kernel: Kernel, options: Options) -> Result<Kernel, Diag
     if options.simplify {
         simplify::simplify(&mut kernel);
     }
-    let analysis = Analysis::of(&kernel);
+    let proofs = guards::guard_numbers(&mut kernel);
+    if options.simplify {
+        simplify::remove_dead_code(&mut kernel);
+    }
+    let analysis = Analysis::of(&kernel, proofs);
     errors.extend(check::check(&kernel, &analysis, errors.is_empty()));
     errors.extend(slots::give_slots(&mut kernel, &analysis, options.pipeline));
     errors.extend(place::place(&mut kernel, &analysis, options.reuse).err().map(|overflow| *overflow));
     errors.extend(errors.is_empty().then(|| emit::check_stack(&kernel)).flatten());
-    if errors.is_empty() {
-        cache::insert_flushes(&mut kernel, &analysis);
-        sync::synchronise(&mut kernel, &analysis);
-        errors = asc_ir::verify(&kernel);
+    if !errors.is_empty() {
+        return Err(report(errors));
     }
-    if errors.is_empty() { Ok(kernel) } else { Err(report(errors)) }
+    cache::insert_flushes(&mut kernel, &analysis);
+    sync::synchronise(&mut kernel, &analysis);
+    verified(kernel)
+}
+
+/// Gives a well-formed kernel that was compiled and stored in an earlier format what the passes have added since.
+pub fn upgrade(kernel: &mut Kernel, format: u32) {
+    if format < 2 {
+        guards::guard_numbers(kernel);
+    }
 }
 
 /// Compiles the kernels of one crate, and reports the mistakes of all of them.

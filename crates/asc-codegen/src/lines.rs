@@ -6,7 +6,7 @@
 use asc_ir::chip::CACHE_LINE_BYTES;
 use asc_ir::{Kernel, Op, Opcode};
 
-use crate::analysis::Analysis;
+use crate::analysis::Views;
 
 /// What a launch must hold to. Tensors are given by their positions among the parameters, and an empty one is exempt.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -49,14 +49,14 @@ enum ScalarUse {
 
 /// The rules of a kernel that has been through [`crate::compile`].
 pub fn line_rules(kernel: &Kernel) -> Vec<LineRule> {
-    let (analysis, mut uses) = (Analysis::of(kernel), vec![ScalarUse::Nothing; kernel.params.len()]);
+    let (views, mut uses) = (Views::of(kernel), vec![ScalarUse::Nothing; kernel.params.len()]);
     asc_ir::walk(&kernel.body, &mut |inst| {
         let this = match inst.op {
             Op::Call(call) if call.opcode == Opcode::GetGlobal => ScalarUse::Loads,
             Op::Call(call) if call.opcode == Opcode::SetGlobal => ScalarUse::Stores,
             _ => return,
         };
-        analysis.tensors(inst.args[0]).for_each(|tensor| uses[tensor] = uses[tensor].max(this));
+        views.tensors(inst.args[0]).for_each(|tensor| uses[tensor] = uses[tensor].max(this));
     });
     let is_writable = |tensor: usize| kernel.params[tensor].role.is_writable();
     let is_endangered = |tensor: usize, neighbour: usize| {

@@ -127,9 +127,9 @@ impl Survey<'_> {
         };
         let sources: SmallVec<[Buffer; 4]> = (0..inst.args.len().min(3))
             .filter(|&position| is_source(position))
-            .flat_map(|position| self.analysis.buffers(inst.args[position]))
+            .flat_map(|position| self.analysis.views.buffers(inst.args[position]))
             .collect();
-        for buffer in inst.args.iter().flat_map(|&arg| self.analysis.buffers(arg)) {
+        for buffer in inst.args.iter().flat_map(|&arg| self.analysis.views.buffers(arg)) {
             // A use that comes before the allocation is of an earlier iteration's tile, which escapes.
             let Some(life) = self.indices[buffer].map(|index| &mut self.lives[index]) else { continue };
             let entered_later = self.loops.iter().map(|&(_, span)| span).find(|span| span.first > life.span.first);

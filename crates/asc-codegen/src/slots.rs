@@ -142,7 +142,7 @@ impl Flow for Ages<'_> {
                 *inst
                     .results
                     .first()
-                    .filter(|&&view| self.analysis.roots(view.into()).contains(&Root::Buffer(self.buffer)))?,
+                    .filter(|&&view| self.analysis.views.roots(view.into()).contains(&Root::Buffer(self.buffer)))?,
             ),
         };
         match age {
@@ -194,7 +194,7 @@ impl Pipeliner<'_> {
                 Op::Call(call) => {
                     let (pipe, is_copied) =
                         (call.spec().pipe, matches!(call.spec().pipe, Pipe::CopyIn | Pipe::CopyOut));
-                    for buffer in inst.args.iter().flat_map(|&arg| self.analysis.buffers(arg)) {
+                    for buffer in inst.args.iter().flat_map(|&arg| self.analysis.views.buffers(arg)) {
                         let event = Event { from: pipe, to: call.spec().first_pipe };
                         let usage =
                             usages.entry(buffer).or_insert(Usage { first: position, last: position, event, is_copied });

@@ -240,4 +240,10 @@ impl Kernel {
     pub fn error(&self, site: Site, message: impl Into<String>) -> Diagnostic {
         Diagnostic::new(message).at(self.trace(site))
     }
+
+    /// An error at `site` that is not the author's fault.
+    pub fn internal_error(&self, site: Site, message: String) -> Diagnostic {
+        self.error(site, format!("internal error: {message}"))
+            .help("this is a fault in the compiler; please report it with the kernel")
+    }
 }

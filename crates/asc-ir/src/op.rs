@@ -145,6 +145,12 @@ pub enum Op {
     WaitFlag(Event, Option<Label>),
     /// Holds a pipe's later instructions until its earlier ones are done.
     Barrier(Pipe),
+    /// `(condition, shown...)`: stops the launch unless the condition holds. The simulator prints the other operands
+    /// between these pieces of text. The C++ only traps, which keeps the check to one line and two instructions.
+    Check(Vec<String>),
+    /// `(condition)`: traps unless a number fits the field that the next instruction takes it in. The simulator leaves
+    /// the report to that instruction, which can say more.
+    Guard,
 }
 
 /// The operands of an [`Inst`].

@@ -155,6 +155,7 @@ impl Printer<'_> {
             &Op::Continue(label) => ("continue", self.jump(label)),
             Op::Print(pieces) => ("print", format!("{:?} {args}", pieces.join("{}"))),
             Op::Panic(pieces) => ("panic", format!("{:?} {args}", pieces.join("{}"))),
+            Op::Check(_) => ("check", self.operand(inst.args[0])),
             Op::SetFlag(event, _) => ("set_flag", format!("{event} {args}")),
             Op::WaitFlag(event, _) => ("wait_flag", format!("{event} {args}")),
             Op::Barrier(pipe) => ("barrier", pipe.to_string()),

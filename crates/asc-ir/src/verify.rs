@@ -72,8 +72,7 @@ impl Verifier<'_> {
 
     fn expect(&mut self, inst: &Inst, holds: bool, complaint: &str) {
         if !holds {
-            let error = self.kernel.error(inst.site, format!("internal error: {:?} {complaint}", inst.op));
-            self.errors.push(error.help("this is a fault in the compiler; please report it with the kernel"));
+            self.errors.push(self.kernel.internal_error(inst.site, format!("{:?} {complaint}", inst.op)));
         }
     }
 
@@ -111,11 +110,16 @@ impl Verifier<'_> {
                         && spec.params.iter().zip(&inst.args).all(is_chosen)
                         && spec.results.iter().map(|elem| Type::Scalar(elem.resolve(call))).eq(results)
                 }
-                (Op::If, [BOOL]) | (Op::Loop(_) | Op::Block(_) | Op::Return | Op::Barrier(_), []) => result.is_none(),
+                (Op::If | Op::Guard, [BOOL]) | (Op::Loop(_) | Op::Block(_) | Op::Return | Op::Barrier(_), []) => {
+                    result.is_none()
+                }
                 (Op::For { .. }, &[start, end, step]) => [end, step] == [start; 2] && result == Some(start),
                 (Op::Break(label) | Op::Continue(label), []) => self.labels.contains(label),
                 (Op::Print(pieces) | Op::Panic(pieces), _) => {
                     pieces.len() == args.len() + 1 && !args.iter().any(|arg| arg.is_view())
+                }
+                (Op::Check(pieces), [BOOL, shown @ ..]) => {
+                    pieces.len() == shown.len() + 1 && shown.iter().all(|&ty| ty == COUNT)
                 }
                 (Op::SetFlag(event, _) | Op::WaitFlag(event, _), [COUNT]) => event.from != event.to,
                 _ => false,

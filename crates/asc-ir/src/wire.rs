@@ -1,9 +1,25 @@
-//! How kernels travel from the author's crate to `asc-build`.
+//! How kernels travel from the author's crate to `asc-build`, and how a `.kernel` file holds one.
+//!
+//! Users keep those files, so every format that was released stays readable.
+//!
+//! | Format | What changed |
+//! |---|---|
+//! | 1 | |
+//! | 2 | `Op` has `Check` and `Guard` at its end, and the passes have guarded each number that its field might cut |
 
 use crate::Kernel;
 
-/// Both sides must agree on this. Raise it with any change to the IR's types or to the instruction table.
-pub const FORMAT: u32 = 1;
+/// The format that is written. Any change to the IR's types, or to the operands of an instruction, needs a new one.
+pub const FORMAT: u32 = 2;
+
+/// Kernels as they were stored.
+#[derive(Debug)]
+pub struct Stored {
+    /// The format that they had.
+    pub format: u32,
+    /// Each in today's types.
+    pub kernels: Vec<Kernel>,
+}
 
 /// The function that a kernel crate exports when it is built as a shared library.
 pub const EXPORT_SYMBOL: &str = "asc_export_kernels";
@@ -17,14 +33,14 @@ pub type Export = unsafe extern "C" fn(name: *const u8, name_len: usize, context
 /// Why kernels could not be read.
 #[derive(Debug, thiserror::Error)]
 pub enum DecodeError {
-    /// The two sides were built from different versions.
+    /// A later version wrote them.
     #[error(
-        "the crate's asc-kernel writes IR format {0}, but this asc-build reads format {FORMAT}; \
-         install the asc-build of the same version, or change the crate's dependency"
+        "the IR has format {0}, but this version reads formats up to {FORMAT}; \
+         install the version of the asc-kernel that wrote it"
     )]
     Version(u32),
     /// The bytes are not what the version promises.
-    #[error("the crate's IR cannot be read ({0}); use asc-build and asc-kernel from the same source")]
+    #[error("the IR cannot be read ({0}); use asc-build and asc-kernel from the same source")]
     Malformed(#[from] postcard::Error),
     /// The bytes are not those that were written.
     #[error("the IR is truncated or damaged")]
@@ -38,20 +54,23 @@ pub fn encode(kernels: &[Kernel]) -> Vec<u8> {
     bytes
 }
 
-/// Reads what [`encode`] wrote.
-pub fn decode(bytes: &[u8]) -> Result<Vec<Kernel>, DecodeError> {
-    match postcard::take_from_bytes::<u32>(bytes)? {
-        (FORMAT, rest) => match bytes.split_last_chunk() {
-            Some((summed, &sum)) if crc32fast::hash(summed).to_le_bytes() == sum => Ok(postcard::from_bytes(rest)?),
-            _ => Err(DecodeError::Damaged),
-        },
+/// Reads what [`encode`] wrote, in this version or an earlier one.
+pub fn decode(bytes: &[u8]) -> Result<Stored, DecodeError> {
+    let is_whole = |&(summed, sum): &(&[u8], &[u8; 4])| crc32fast::hash(summed).to_le_bytes() == *sum;
+    let (summed, _) = bytes.split_last_chunk().filter(is_whole).ok_or(DecodeError::Damaged)?;
+    match postcard::take_from_bytes::<u32>(summed)? {
+        (format @ 1..=FORMAT, rest) => Ok(Stored { format, kernels: postcard::from_bytes(rest)? }),
         (other, _) => Err(DecodeError::Version(other)),
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use serde_reflection::{Tracer, TracerConfig};
+
     use super::*;
+    use crate::instruction::ParamKind;
+    use crate::{Call, Dtype, Form, Op, Opcode, Operand, Pipe, Role, ScalarOp, Space, Type};
 
     #[test]
     fn no_changed_bit_goes_unnoticed() {
@@ -64,10 +83,39 @@ mod tests {
     }
 
     #[test]
-    fn another_format_is_refused_with_the_remedy() {
-        let mut bytes = encode(&[Kernel::default()]);
-        assert_eq!(decode(&bytes).unwrap().len(), 1);
-        bytes[0] += 1;
-        assert!(decode(&bytes).unwrap_err().to_string().contains("install the asc-build of the same version"));
+    fn a_later_format_is_refused_with_the_remedy() {
+        let mut bytes = postcard::to_stdvec(&(FORMAT + 1, "anything")).unwrap();
+        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+        assert!(
+            decode(&bytes).unwrap_err().to_string().contains("install the version of the asc-kernel that wrote it")
+        );
+    }
+
+    /// Everything that decides how a kernel's bytes are read: the types, and what each instruction's operands are.
+    fn layout() -> String {
+        let mut tracer = Tracer::new(TracerConfig::default());
+        macro_rules! trace {
+            ($($ty:ty),*) => { $(tracer.trace_simple_type::<$ty>().unwrap();)* };
+        }
+        trace!(Dtype, Space, Type, Role, Pipe, Form, Opcode, ScalarOp, Operand, Op, Kernel);
+        let mut text = serde_json::to_string(&tracer.registry().expect("every enum is traced above")).unwrap();
+        for call in Opcode::ALL
+            .iter()
+            .flat_map(|&opcode| Form::ALL.map(|form| Call { opcode, types: [Dtype::F16, Dtype::F32], form }))
+        {
+            for param in &call.spec().params {
+                let choices = if let ParamKind::Choice(spellings) = param.kind { spellings } else { &[] };
+                text += &format!("{} {} {choices:?},", param.name, param.ty(call));
+            }
+            text += &format!("{:?};", call.spec().results);
+        }
+        text
+    }
+
+    #[test]
+    fn the_layout_changes_only_with_the_format() {
+        // Never change a line. Raise `FORMAT`, add a line, and keep `decode` reading the earlier formats.
+        const CHECKSUMS: [(u32, u32); 1] = [(2, 2292282930)];
+        assert_eq!(CHECKSUMS.last(), Some(&(FORMAT, crc32fast::hash(layout().as_bytes()))));
     }
 }

@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 use asc_ir::{Dtype, Op, Operand, Role, Space, Type};
 
 use crate::instructions::{Argument, Arguments, DataCopyExtParams, data_copy_apart, data_copy_pad_out, get_global};
-use crate::stage::{Visitor, build_here, lit, with_builder};
-use crate::view::{self, indexing};
-use crate::{Element, Staged, Tile, Val, device};
+use crate::stage::{Visitor, build_here, check, check_at_most, lit, lt, with_builder};
+use crate::view::{self, Extent, indexing};
+use crate::{Element, Span, Staged, Tile, Val, device};
 
 /// A tensor in global memory that can be read: an [`Input`] or an [`Output`].
 #[diagnostic::on_unimplemented(message = "`{Self}` is not a tensor of `{T}` in global memory")]
@@ -21,9 +21,18 @@ pub trait Source<T: Element>: Staged + Argument {
 pub trait TensorParameter: Sized {
     const DTYPE: Dtype;
 
-    fn from_parts(view: Operand, len: Val<usize>, cols: Val<usize>) -> Self;
+    fn from_parts(view: Operand, len: Val<usize>, matrix: Matrix) -> Self;
 
     fn view(&self) -> Operand;
+}
+
+/// A parameter's shape as rows of its last dimension.
+#[doc(hidden)]
+#[derive(Clone, Copy, Default)]
+pub struct Matrix {
+    /// No part of the parameter has more, and so the offset of a row below this cannot wrap around.
+    rows: Val<usize>,
+    cols: Val<usize>,
 }
 
 macro_rules! global_tensor {
@@ -35,34 +44,43 @@ macro_rules! global_tensor {
         pub struct $tensor<T> {
             view: Operand,
             len: Val<usize>,
-            cols: Val<usize>,
+            matrix: Matrix,
             element: PhantomData<T>,
         }
 
         impl<T: Element> $tensor<T> {
-            /// `len` elements from `start`.
-            #[track_caller]
-            pub fn slice(self, start: Val<usize>, len: Val<usize>) -> Self {
-                Self { view: view::slice(self.view, start, len), len, ..self }
-            }
-
             /// One row, where a row is the last dimension of the parameter's shape.
             #[track_caller]
             pub fn row(self, row: Val<usize>) -> Self {
-                self.slice(row * self.cols, self.cols)
+                let Matrix { rows, cols } = self.matrix;
+                check(lt(row, rows), "out of bounds: this is row {row} of {rows}", &[("row", row), ("rows", rows)]);
+                self.slice(row * cols, cols)
             }
 
             /// `count` rows from `first`.
             #[track_caller]
             pub fn rows(self, first: Val<usize>, count: Val<usize>) -> Self {
-                self.slice(first * self.cols, count * self.cols)
+                let Matrix { rows, cols } = self.matrix;
+                check_at_most(first, rows, "out of bounds: these rows start at {lower} of {upper}");
+                check_at_most(count, rows - first, "out of bounds: these are {lower} rows, but {upper} are left");
+                self.slice(first * cols, count * cols)
             }
 
             /// The same bytes as elements of another type.
             #[track_caller]
             pub fn reinterpret<U: Element>(self) -> $tensor<U> {
-                let (view, len) = view::reinterpret(self.view, self.len, T::DTYPE, U::DTYPE);
-                $tensor::from_parts(view, len, view::rescale(self.cols, T::DTYPE, U::DTYPE))
+                let len = view::rescale(self.len, T::DTYPE, U::DTYPE);
+                let cols = view::rescale(self.matrix.cols, T::DTYPE, U::DTYPE);
+                $tensor::from_parts(view::reinterpret(self.view, U::DTYPE), len, Matrix { cols, ..self.matrix })
+            }
+
+            fn extent(self) -> Extent {
+                Extent { len: self.len, bound: self.len }
+            }
+
+            #[track_caller]
+            fn part(self, Span { start, len }: Span) -> Self {
+                Self { view: view::slice(self.view, start, len), len, ..self }
             }
 
             #[track_caller]
@@ -76,8 +94,8 @@ macro_rules! global_tensor {
         impl<T: Element> TensorParameter for $tensor<T> {
             const DTYPE: Dtype = T::DTYPE;
 
-            fn from_parts(view: Operand, len: Val<usize>, cols: Val<usize>) -> Self {
-                Self { view, len, cols, element: PhantomData }
+            fn from_parts(view: Operand, len: Val<usize>, matrix: Matrix) -> Self {
+                Self { view, len, matrix, element: PhantomData }
             }
 
             fn view(&self) -> Operand {
@@ -87,7 +105,7 @@ macro_rules! global_tensor {
 
         impl<T: Element> Source<T> for $tensor<T> {
             fn as_input(self) -> Input<T> {
-                Input::from_parts(self.view, self.len, self.cols)
+                Input::from_parts(self.view, self.len, self.matrix)
             }
         }
 
@@ -101,11 +119,12 @@ macro_rules! global_tensor {
             fn visit(&mut self, visitor: &mut Visitor<'_>) {
                 visitor.leaf(&mut self.view);
                 visitor.field("len", &mut self.len);
-                visitor.field("cols", &mut self.cols);
+                visitor.field("rows", &mut self.matrix.rows);
+                visitor.field("cols", &mut self.matrix.cols);
             }
 
             fn placeholder() -> Self {
-                Self::from_parts(view::nowhere(Space::Global, T::DTYPE), lit(0), lit(0))
+                Self::from_parts(view::nowhere(Space::Global, T::DTYPE), lit(0), Matrix::default())
             }
         }
     };
@@ -118,6 +137,7 @@ global_tensor! {
 
 global_tensor! {
     /// A tensor in global memory that the kernel writes: all of it, unless the parameter is `#[partial]`.
+    /// The rest of such a one keeps what it held.
     Output, set_global
 }
 
@@ -131,36 +151,44 @@ pub type Workspace<T> = Output<T>;
 impl<T: Element> Output<T> {
     /// Copies `tile` to the start of this tensor. Nothing beyond the tile's length is written.
     pub fn store(self, tile: Tile<T>) {
-        data_copy_pad_out(self, tile, DataCopyExtParams::contiguous(tile.len() * size_of::<T>()));
+        data_copy_pad_out(self, tile, self.row_for(tile));
     }
 
     /// [`Self::store`] for scattering. Where the compiler cannot tell that two stores are apart, it makes the second wait.
     /// This promises that no two of its calls write the same element, which the simulator checks.
     pub fn store_apart(self, tile: Tile<T>) {
-        data_copy_apart(self, tile, DataCopyExtParams::contiguous(tile.len() * size_of::<T>()));
+        data_copy_apart(self, tile, self.row_for(tile));
+    }
+}
+
+impl<T: Element> Output<T> {
+    #[track_caller]
+    fn row_for(self, tile: Tile<T>) -> DataCopyExtParams {
+        check_at_most(tile.len(), self.len, "out of bounds: this stores {lower} elements where there are {upper}");
+        DataCopyExtParams::contiguous(tile.len() * lit(size_of::<T>()))
     }
 }
 
 #[doc(hidden)]
 pub fn tensor_parameter<P: TensorParameter>(name: &'static str, role: Role) -> P {
-    P::from_parts(with_builder(|builder| builder.param(name, P::DTYPE, role)), lit(0), lit(0))
+    P::from_parts(with_builder(|builder| builder.param(name, P::DTYPE, role)), lit(0), Matrix::default())
 }
 
 #[doc(hidden)]
 #[track_caller]
 pub fn shaped<P: TensorParameter>(tensor: P, shape: &[Val<usize>]) -> P {
-    let (len, cols) = declare_shape(tensor.view(), shape);
-    P::from_parts(tensor.view(), len, cols)
+    let matrix = declare_shape(tensor.view(), shape);
+    P::from_parts(tensor.view(), matrix.rows * matrix.cols, matrix)
 }
 
 #[track_caller]
-fn declare_shape(view: Operand, shape: &[Val<usize>]) -> (Val<usize>, Val<usize>) {
+fn declare_shape(view: Operand, shape: &[Val<usize>]) -> Matrix {
     build_here(|builder| builder.set_shape(view, &shape.iter().map(|dim| dim.operand).collect::<Vec<_>>()));
-    let mut len = lit(1);
+    let mut matrix = Matrix { rows: lit(1), cols: lit(1) };
     for &dim in shape {
-        len = len * dim;
+        matrix = Matrix { rows: matrix.rows * matrix.cols, cols: dim };
     }
-    (len, shape.last().copied().unwrap_or(lit(1)))
+    matrix
 }
 
 #[track_caller]

@@ -1,5 +1,6 @@
 //! What a `for` loop can count through.
 
+use asc_ir::chip::MAX_BLOCKS;
 use asc_ir::{Diagnostic, Operand};
 
 use crate::stage::{Counter, Indexed, assert, cast, error, ge, gt, lit, ne};
@@ -393,8 +394,12 @@ pub fn my_share<S: Sequence>(items: S) -> Share<S> {
 #[device]
 fn share_of(total: usize) -> Range<usize> {
     let (block, blocks) = (block_index(), block_count());
-    let share_start = total * block / blocks;
-    let share_end = total * (block + 1) / blocks;
+    // A total that is too large to multiply first gives each block an equal part.
+    let (each, items) =
+        if total <= const { usize::MAX / MAX_BLOCKS as usize } { (0, total) } else { (total / blocks, total % blocks) };
+    let share_start = each * block + items * block / blocks;
+    // The minimum changes nothing, but shows the compiler that the share is in range.
+    let share_end = (each * (block + 1) + items * (block + 1) / blocks).min(total);
     share_start..share_end
 }
 

@@ -4,49 +4,72 @@ use std::ops::{RangeFrom, RangeFull, RangeTo};
 
 use asc_ir::{Dtype, Operand, Space, Type};
 
-use crate::stage::{build_here, lit, with_builder};
+use crate::stage::{build_here, check, check_at_most, le, lit, lt, with_builder};
 use crate::{Range, RangeInclusive, Span, Val};
+
+/// How far a tensor goes.
+#[derive(Clone, Copy)]
+pub struct Extent {
+    pub len: Val<usize>,
+    /// Where a part of it must end: a tile's capacity, or a global tensor's length.
+    pub bound: Val<usize>,
+}
 
 /// Something that selects a stretch of a tensor.
 pub trait Bounds: Clone {
-    /// The stretch, in a tensor of `len` elements.
+    /// The stretch. The kernel stops unless it lies within the tensor.
     #[track_caller]
-    fn span(self, len: Val<usize>) -> Span;
+    fn span(self, extent: Extent) -> Span;
 }
 
+const BEYOND: &str = "out of bounds: this part ends at element {lower}, but there is room for {upper}";
+
 impl Bounds for Span {
-    fn span(self, _: Val<usize>) -> Span {
+    fn span(self, extent: Extent) -> Span {
+        let Span { start, len } = self;
+        let message = "out of bounds: this part starts at element {start} and has {len}, so its end wraps around";
+        check(le(start, start + len), message, &[("start", start), ("len", len)]);
+        check_at_most(start + len, extent.bound, BEYOND);
         self
     }
 }
 
 impl Bounds for Range<usize> {
-    fn span(self, _: Val<usize>) -> Span {
+    fn span(self, extent: Extent) -> Span {
+        check_at_most(self.end, extent.bound, BEYOND);
+        check_at_most(self.start, self.end, "out of bounds: this part starts at element {lower}, but ends at {upper}");
         Span { start: self.start, len: self.end - self.start }
     }
 }
 
 impl Bounds for RangeInclusive<usize> {
-    fn span(self, _: Val<usize>) -> Span {
-        Span { start: self.start, len: self.end - self.start + lit(1) }
+    fn span(self, extent: Extent) -> Span {
+        let message = "out of bounds: this part takes element {last}, but there is room for {bound}";
+        check(lt(self.end, extent.bound), message, &[("last", self.end), ("bound", extent.bound)]);
+        Range { start: self.start, end: self.end + lit(1) }.span(extent)
     }
 }
 
 impl Bounds for RangeFrom<Val<usize>> {
-    fn span(self, len: Val<usize>) -> Span {
-        Span { start: self.start, len: len - self.start }
+    fn span(self, extent: Extent) -> Span {
+        check_at_most(
+            self.start,
+            extent.len,
+            "out of bounds: this part starts at element {lower}, but there are {upper}",
+        );
+        Span { start: self.start, len: extent.len - self.start }
     }
 }
 
 impl Bounds for RangeTo<Val<usize>> {
-    fn span(self, _: Val<usize>) -> Span {
-        Span { start: lit(0), len: self.end }
+    fn span(self, extent: Extent) -> Span {
+        Range { start: lit(0), end: self.end }.span(extent)
     }
 }
 
 impl Bounds for RangeFull {
-    fn span(self, len: Val<usize>) -> Span {
-        Span { start: lit(0), len }
+    fn span(self, extent: Extent) -> Span {
+        Span { start: lit(0), len: extent.len }
     }
 }
 
@@ -60,24 +83,30 @@ pub fn slice(view: Operand, start: Val<usize>, len: Val<usize>) -> Operand {
     build_here(|builder| builder.slice(view, start.operand, len.operand))
 }
 
-/// `view` as elements of `to`, and `len` elements of `from` counted in those.
 #[track_caller]
-pub fn reinterpret(view: Operand, len: Val<usize>, from: Dtype, to: Dtype) -> (Operand, Val<usize>) {
-    (build_here(|builder| builder.reinterpret(view, to)), rescale(len, from, to))
+pub fn reinterpret(view: Operand, to: Dtype) -> Operand {
+    build_here(|builder| builder.reinterpret(view, to))
 }
 
+/// `len` elements of `from`, counted in elements of `to`.
 #[track_caller]
 pub fn rescale(len: Val<usize>, from: Dtype, to: Dtype) -> Val<usize> {
     if from.size() >= to.size() { len * lit(from.size() / to.size()) } else { len / lit(to.size() / from.size()) }
 }
 
-/// Gives a tensor type, which has the fields `view` and `len` and the methods `slice` and `element`, its indexing.
+/// Gives a tensor type, which has the field `len` and the methods `extent`, `part` and `element`, its indexing.
 macro_rules! indexing {
     ($tensor:ident $(, $set:ident)?) => {
         impl<T: Element> $tensor<T> {
             /// How many elements it has.
             pub fn len(self) -> Val<usize> {
                 self.len
+            }
+
+            /// `len` elements from `start`. Nothing beyond them can be reached through the result.
+            #[track_caller]
+            pub fn slice(self, start: Val<usize>, len: Val<usize>) -> Self {
+                $crate::stage::Indexed::__get(&self, $crate::Span { start, len })
             }
 
             /// Whether it has none.
@@ -99,8 +128,7 @@ macro_rules! indexing {
             type Element = Self;
 
             fn __get(&self, bounds: B) -> Self {
-                let span = bounds.span(self.len);
-                self.slice(span.start, span.len)
+                self.part(bounds.span(self.extent()))
             }
         }
 

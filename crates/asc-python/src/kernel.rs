@@ -1,6 +1,6 @@
 //! A user's own kernel, from the file that `asc-build build --emit kernel` wrote.
 
-use asc_ir::{Param, wire};
+use asc_ir::Param;
 use asc_runtime::{Arg, Dtype, Program, Role, Scalar, dtype_name, numbers};
 use pyo3::exceptions::{PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
@@ -28,11 +28,7 @@ impl Kernel {
     #[new]
     fn new(file: &[u8]) -> PyResult<Self> {
         reserve::replenish()?;
-        let decoded = wire::decode(file).ok().and_then(|kernels| <[_; 1]>::try_from(kernels).ok());
-        let program = decoded.map(|[kernel]| Program::new(kernel)).filter(|program| program.check().is_ok());
-        let refusal =
-            concat!("it is not a kernel that `asc-build build --emit kernel` ", env!("CARGO_PKG_VERSION"), " wrote");
-        program.map(Self).ok_or_else(|| PyValueError::new_err(refusal))
+        Program::from_stored(file).map(Self).map_err(|refusal| PyValueError::new_err(refusal.to_string()))
     }
 
     #[getter]

@@ -198,6 +198,12 @@ impl Device {
         if let Some(card) = self.card() {
             return Tensor::stored(dtype, shape, |len| Ok(Storage::on_card(card, card.allocate(len)?)));
         }
+        self.blank(dtype, shape)
+    }
+
+    /// A tensor in the host's memory for a `#[partial]` output, which keeps what it holds where the kernel writes
+    /// nothing. That is zeros, or random bytes in a hostile run, as a caller's new memory on a card may hold.
+    pub fn blank(&self, dtype: Dtype, shape: &[usize]) -> Result<Tensor, Error> {
         let mut tensor = Tensor::zeros(dtype, shape)?;
         self.options.hostile.inspect(|&seed| fastrand::Rng::with_seed(seed).fill(tensor.bytes_mut()));
         Ok(tensor)

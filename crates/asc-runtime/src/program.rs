@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use asc_codegen::LineRule;
 use asc_ir::chip::CACHE_LINE_BYTES;
-use asc_ir::{ContractError, Diagnostic, Kernel, Launch, Scalar};
+use asc_ir::{ContractError, Diagnostic, Kernel, Launch, Scalar, wire};
 use asc_kernel::Definition;
 use asc_sim::{Executable, HostLibrary, HostSource};
 use rustc_hash::FxHashMap;
@@ -28,6 +28,18 @@ impl Program {
     /// Wraps a kernel that `asc_codegen::compile` has returned. Any launch of one that is malformed is refused.
     pub fn new(compiled: Kernel) -> Self {
         Self { flaw: asc_sim::check_runnable(&compiled).err(), ..Self::trusting(compiled) }
+    }
+
+    /// Reads the bytes of a `.kernel` file, which this version or an earlier one wrote.
+    pub fn from_stored(file: &[u8]) -> Result<Self, Error> {
+        let refuse = |why: &dyn std::fmt::Display| {
+            Error::Argument(format!("it is not a kernel that `asc-build build --emit kernel` wrote: {why}"))
+        };
+        let wire::Stored { format, kernels } = wire::decode(file).map_err(|error| refuse(&error))?;
+        let [mut kernel] = <[_; 1]>::try_from(kernels).map_err(|_| refuse(&"it holds several or none"))?;
+        asc_sim::check_runnable(&kernel).map_err(|flaw| refuse(&flaw.message))?;
+        asc_codegen::upgrade(&mut kernel, format);
+        Ok(Self::trusting(kernel))
     }
 
     fn trusting(compiled: Kernel) -> Self {

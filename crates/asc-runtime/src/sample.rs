@@ -44,7 +44,7 @@ impl Device {
         let tensors = params().map(|(param, shape)| match param.role {
             Role::Scalar => Ok(None),
             Role::Output => self.empty(param.dtype, shape).map(Some),
-            Role::PartialOutput => Tensor::zeros(param.dtype, shape).map(Some),
+            Role::PartialOutput => self.blank(param.dtype, shape).map(Some),
             _ => inputs.next().map(Some).ok_or_else(|| Error::Argument(format!("`{}` is not given", param.name))),
         });
         let (mut tensors, mut scalars) = (tensors.collect::<Result<Vec<_>, _>>()?, scalars.iter());

@@ -1,4 +1,4 @@
-//! Seeded kernels that are right as written, and awkward for the passes.
+//! Kernels that are right as written, and awkward for the passes.
 //!
 //! Every tile is filled when it is allocated, and each core keeps to one slab of each tensor between barriers.
 
@@ -7,11 +7,13 @@ use std::panic::Location;
 use asc_ir::builder::Builder;
 use asc_ir::{Call, Dtype, Form, Inst, Kernel, Label, Op, Opcode, Operand, Region, Role, ScalarOp, Space, Type, Var};
 
+use super::choices::Choices;
+
 pub const CORES: u64 = 3;
 /// Elements of each tensor for one core.
 pub const SLAB: u64 = 4 * TILE;
 const TILE: u64 = 4 * BLOCK;
-const BLOCK: u64 = 8;
+pub const BLOCK: u64 = 8;
 const MAX_DEPTH: usize = 4;
 
 const fn count(value: u64) -> Operand {
@@ -39,22 +41,23 @@ struct Scope {
 
 struct Generator {
     builder: Builder,
-    rng: fastrand::Rng,
+    choices: Choices,
+    /// A parameter that is minus a block, by wrapping.
+    back: Operand,
     scope: Scope,
     /// Statements still to make.
-    budget: u32,
+    budget: u64,
     /// The kinds of statement that this kernel draws from. A few kinds at a time meet more often than all at once.
     kinds: Vec<fn(&mut Self)>,
 }
 
 /// A kernel over four `i32` tensors: an input, one changed in place, an output and a workspace.
-pub fn generate(seed: u64) -> Kernel {
-    let mut rng = fastrand::Rng::with_seed(seed);
+pub fn generate(mut choices: Choices) -> Kernel {
     let mut kinds = Generator::KINDS.to_vec();
-    kinds.retain(|_| rng.u8(..3) > 0);
+    kinds.retain(|_| choices.below(3) > 0);
     kinds.extend([Generator::new_tile, Generator::store, Generator::counted_loop]);
     let builder = Builder::new("random", "random", "", Location::caller());
-    let mut generator = Generator { builder, rng, scope: Scope::default(), budget: 0, kinds };
+    let mut generator = Generator { builder, choices, back: count(0), scope: Scope::default(), budget: 0, kinds };
     generator.kernel();
     generator.builder.finish()
 }
@@ -89,11 +92,12 @@ impl Generator {
         let tensors = roles.map(|(name, role)| self.builder.param(name, Dtype::I32, role));
         tensors.iter().for_each(|&tensor| self.builder.set_shape(tensor, &[count(CORES * SLAB)]));
         let n = self.builder.param("n", Dtype::U64, Role::Scalar);
+        self.back = self.builder.param("back", Dtype::U64, Role::Scalar);
         let block = self.builder.compute(Op::BlockIndex, &[], Type::Scalar(Dtype::U64));
         let sum = self.index_op(ScalarOp::Add, n, block);
         self.scope.indices = vec![self.index_op(ScalarOp::Rem, sum, count(4))];
-        self.scope.elements = vec![Operand::int(Dtype::I32, 7)];
-        let phases = if self.rng.u8(..4) == 0 { 3 } else { 1 };
+        self.scope.elements = vec![Operand::Const(self.choices.extreme(Dtype::I32))];
+        let phases = if self.choices.one_in(4) { 3 } else { 1 };
         for phase in 0..phases {
             // After each barrier a core takes over its neighbour's slabs.
             let turned = self.index_op(ScalarOp::Add, block, count(phase));
@@ -105,14 +109,14 @@ impl Generator {
             } else {
                 self.call(Opcode::SyncAll, &[]);
             }
-            self.budget = self.rng.u32(3..40) / phases as u32;
+            self.budget = self.choices.among(3..=39) / phases;
             while self.budget > 0 {
                 self.statement();
             }
         }
         self.scope.jumps.push(Op::Return);
         self.scope.is_divergent = true;
-        self.budget = self.rng.u32(..12);
+        self.budget = self.choices.among(0..=11);
         while self.budget > 0 {
             self.statement();
         }
@@ -137,14 +141,14 @@ impl Generator {
 
     fn statement(&mut self) {
         self.budget = self.budget.saturating_sub(1);
-        self.kinds[self.rng.usize(..self.kinds.len())](self);
+        self.choices.pick(&self.kinds)(self);
     }
 
     fn call(&mut self, opcode: Opcode, args: &[Operand]) -> Option<Operand> {
         let dtype = if opcode == Opcode::SyncAll { Dtype::U8 } else { Dtype::I32 };
         let results = self.builder.call(Call { opcode, types: [dtype, Dtype::U8], form: Form::Count }, args);
         // The pass knows an instruction by its operands, so exact repeats are a case of their own.
-        if opcode != Opcode::SyncAll && self.rng.u8(..12) == 0 {
+        if opcode != Opcode::SyncAll && self.choices.one_in(12) {
             return self.call(opcode, args);
         }
         results.first().map(|&result| result.into())
@@ -163,11 +167,11 @@ impl Generator {
     /// One of some things in scope, more often a recent one.
     fn choose<T: Clone>(&mut self, among: fn(&Scope) -> &[T]) -> T {
         let among = among(&self.scope);
-        among[self.rng.usize(..among.len()).max(self.rng.usize(..among.len()))].clone()
+        among[self.choices.below(among.len()).max(self.choices.below(among.len()))].clone()
     }
 
     fn tile(&mut self) -> Operand {
-        if self.scope.tile_vars.is_empty() || self.rng.u8(..4) > 0 {
+        if self.scope.tile_vars.is_empty() || !self.choices.one_in(4) {
             return self.choose(|scope| &scope.tiles);
         }
         let var = self.choose(|scope| &scope.tile_vars);
@@ -175,7 +179,7 @@ impl Generator {
     }
 
     fn element(&mut self) -> Operand {
-        if self.scope.element_vars.is_empty() || self.rng.bool() {
+        if self.scope.element_vars.is_empty() || self.choices.bool() {
             return self.choose(|scope| &scope.elements);
         }
         let var = self.choose(|scope| &scope.element_vars);
@@ -184,8 +188,8 @@ impl Generator {
 
     /// A number below 4.
     fn index(&mut self) -> Operand {
-        match self.rng.u8(..8) {
-            0 | 1 => count(self.rng.u64(..4)),
+        match self.choices.below(8) {
+            0 | 1 => count(self.choices.among(0..=3)),
             2 => {
                 let element = self.element();
                 let wide = self.builder.scalar(ScalarOp::Cast, &[element], Dtype::U64);
@@ -201,19 +205,33 @@ impl Generator {
 
     fn condition(&mut self) -> Operand {
         let args = [self.choose(|scope| &scope.indices), self.index()];
-        self.builder.scalar([ScalarOp::Lt, ScalarOp::Ge, ScalarOp::Ne][self.rng.usize(..3)], &args, Dtype::Bool)
+        self.builder.scalar(self.choices.pick(&[ScalarOp::Lt, ScalarOp::Ge, ScalarOp::Ne]), &args, Dtype::Bool)
+    }
+
+    /// The same multiple of 4, by way of arithmetic that wraps.
+    fn by_wrapping(&mut self, offset: Operand) -> Operand {
+        let extreme = self.choices.extreme(Dtype::U64).bits();
+        let [(first, a), (second, b)] = self.choices.pick(&[
+            [(ScalarOp::Add, count(BLOCK)), (ScalarOp::Add, self.back)],
+            [(ScalarOp::Sub, self.back), (ScalarOp::Sub, count(BLOCK))],
+            [(ScalarOp::Sub, count(extreme)), (ScalarOp::Sub, count(extreme.wrapping_neg()))],
+            [(ScalarOp::Div, count(2)), (ScalarOp::Mul, count((1 << 63) + 2))],
+        ]);
+        let halfway = self.index_op(first, offset, a);
+        self.index_op(second, halfway, b)
     }
 
     /// One of the first four stretches of `len` elements.
     fn quarter(&mut self, view: Operand, len: u64) -> Operand {
         let index = self.index();
         let start = self.index_op(ScalarOp::Mul, index, count(len));
-        let reach = if self.rng.u8(..4) == 0 && len == BLOCK { u64::MAX } else { len };
+        let start = if self.choices.one_in(4) { self.by_wrapping(start) } else { start };
+        let reach = if self.choices.one_in(4) && len == BLOCK { u64::MAX } else { len };
         self.builder.slice(view, start, count(reach))
     }
 
     fn length(&mut self) -> u64 {
-        if self.rng.bool() { TILE } else { BLOCK }
+        if self.choices.bool() { TILE } else { BLOCK }
     }
 
     /// Any two of one length are the same or apart, as the vector unit needs.
@@ -223,15 +241,15 @@ impl Generator {
     }
 
     fn global(&mut self, len: u64, writes: bool) -> Operand {
-        let slab = self.scope.slabs[self.rng.usize(usize::from(writes)..4)];
+        let slab = self.choices.pick(&self.scope.slabs[usize::from(writes)..]);
         self.quarter(slab, len)
     }
 
     fn new_tile(&mut self) {
         let tile = self.builder.alloc(Dtype::I32, count(TILE));
-        let (opcode, operands) = match self.rng.u8(..8) {
+        let (opcode, operands) = match self.choices.below(8) {
             0 => (Opcode::Duplicate, vec![self.element()]),
-            1 => (Opcode::CreateVecIndex, vec![Operand::int(Dtype::I32, self.rng.i128(0..100))]),
+            1 => (Opcode::CreateVecIndex, vec![Operand::int(Dtype::I32, self.choices.among(0..=99).into())]),
             2 | 3 if !self.scope.tiles.is_empty() => (Opcode::Add, vec![self.tile(), self.tile()]),
             _ => (Opcode::DataCopyIn, vec![self.global(TILE, false)]),
         };
@@ -248,13 +266,13 @@ impl Generator {
     fn store(&mut self) {
         let len = self.length();
         let (dst, src) = (self.global(len, true), self.local(len));
-        if self.rng.bool() {
+        if self.choices.bool() {
             self.call(Opcode::DataCopyOut, &[dst, src, count(len)]);
         } else {
             // As in a loop over chunks, where the last is shorter.
             let index = self.index();
             let (done, total) =
-                (self.index_op(ScalarOp::Mul, index, count(len)), count(self.rng.u64(3 * len..5 * len)));
+                (self.index_op(ScalarOp::Mul, index, count(len)), count(self.choices.among(3 * len..=5 * len)));
             let rest = self.index_op(ScalarOp::Sub, total, done);
             let elements = self.index_op(ScalarOp::Min, rest, count(len));
             let bytes = self.index_op(ScalarOp::Mul, elements, count(4));
@@ -264,20 +282,20 @@ impl Generator {
 
     /// Two rows with a gap, whose footprint the table does not give.
     fn store_rows(&mut self) {
-        let (dst, src, gap) = (self.global(TILE, true), self.tile(), count(4 * self.rng.u64(..=2 * BLOCK)));
+        let (dst, src, gap) = (self.global(TILE, true), self.tile(), count(4 * self.choices.among(0..=2 * BLOCK)));
         self.call(Opcode::DataCopyPadOut, &[dst, src, count(2), count(4 * BLOCK), count(0), gap]);
     }
 
     fn compute(&mut self) {
         let len = self.length();
         let (opcode, last) =
-            if self.rng.bool() { (Opcode::Add, self.local(len)) } else { (Opcode::Adds, self.element()) };
+            if self.choices.bool() { (Opcode::Add, self.local(len)) } else { (Opcode::Adds, self.element()) };
         let args = [self.local(len), self.local(len), last, count(len)];
         self.call(opcode, &args);
     }
 
     fn read_element(&mut self) {
-        let (opcode, view) = match self.rng.bool() {
+        let (opcode, view) = match self.choices.bool() {
             true => (Opcode::GetLocal, self.local(BLOCK)),
             false => (Opcode::GetGlobal, self.global(BLOCK, false)),
         };
@@ -287,7 +305,7 @@ impl Generator {
     }
 
     fn write_element(&mut self) {
-        let (opcode, view) = match self.rng.bool() {
+        let (opcode, view) = match self.choices.bool() {
             true => (Opcode::SetLocal, self.local(BLOCK)),
             false => (Opcode::SetGlobal, self.global(BLOCK, true)),
         };
@@ -297,14 +315,14 @@ impl Generator {
 
     fn accumulate(&mut self) {
         let (var, args) = (self.choose(|scope| &scope.element_vars), [self.element(), self.element()]);
-        let op = [ScalarOp::Add, ScalarOp::Mul, ScalarOp::Xor][self.rng.usize(..3)];
+        let op = self.choices.pick(&[ScalarOp::Add, ScalarOp::Mul, ScalarOp::Xor]);
         let result = self.builder.scalar(op, &args, Dtype::I32);
         self.builder.store(var, None, result);
     }
 
     fn alias(&mut self) {
         let (condition, index, tiles) = (self.condition(), self.index(), [(); 4].map(|()| self.tile()));
-        let alias = if self.rng.bool() {
+        let alias = if self.choices.bool() {
             self.builder.select(condition, tiles[0], tiles[1])
         } else {
             self.builder.pick(index, &tiles)
@@ -314,7 +332,7 @@ impl Generator {
 
     fn carry(&mut self) {
         let tile = self.tile();
-        if self.rng.bool() {
+        if self.choices.bool() {
             let var = self.variable(tile);
             self.scope.tile_vars.push(var);
         } else {
@@ -345,7 +363,7 @@ impl Generator {
             (self.choose(|scope| &scope.tile_arrays), self.index(), self.index(), self.tile());
         let old = self.builder.load(array, Some(read));
         self.scope.tiles.push(old);
-        if self.rng.bool() {
+        if self.choices.bool() {
             self.builder.store(array, Some(written), tile);
         }
     }
@@ -359,10 +377,12 @@ impl Generator {
 
     /// Steps through a slab, so that the pass must reason about what earlier iterations touched.
     fn chunk_loop(&mut self) {
-        let (step, reach) = (BLOCK * self.rng.u64(1..=4), BLOCK * self.rng.u64(1..=4));
-        let (slabs, shift) = ([(); 2].map(|()| self.rng.usize(1..4)), count(BLOCK * self.rng.u64(..3)));
-        let end = count(self.rng.u64(..=2 * TILE));
-        self.for_loop([count(0), end, count(step)], |this, _| {
+        let (step, reach) = (BLOCK * self.choices.among(1..=4), BLOCK * self.choices.among(1..=4));
+        let slabs = [(); 2].map(|()| 1 + self.choices.below(3));
+        let shift =
+            self.choices.pick(&[count(0), count(BLOCK), count(2 * BLOCK), count(BLOCK.wrapping_neg()), self.back]);
+        let end = count(self.choices.among(0..=2 * TILE));
+        self.for_loop([count(BLOCK), end, count(step)], |this, _| {
             let at = this.scope.indices.pop().expect("it is the counter");
             let rest = this.index_op(ScalarOp::Sub, end, at);
             let (len, shifted) =
@@ -383,7 +403,7 @@ impl Generator {
         self.scope.is_divergent = true;
         self.builder.open();
         begin(self);
-        for _ in 0..self.rng.u32(1..9) {
+        for _ in 0..self.choices.among(1..=8) {
             if self.budget > 0 && self.scope.depth <= MAX_DEPTH {
                 self.statement();
             }
@@ -400,13 +420,13 @@ impl Generator {
 
     fn branch(&mut self) {
         let condition = self.condition();
-        let arms = vec![self.region(|_| {}), if self.rng.bool() { self.region(|_| {}) } else { Region::new() }];
+        let arms = vec![self.region(|_| {}), if self.choices.bool() { self.region(|_| {}) } else { Region::new() }];
         self.push(Op::If, &[condition], None, arms);
     }
 
     fn jump_if(&mut self, condition: Operand, jump: Op) {
         let jump = Inst::new(jump, [], self.builder.site());
-        let mut arm = if self.rng.u8(..3) == 0 { self.region(|_| {}) } else { Region::new() };
+        let mut arm = if self.choices.one_in(3) { self.region(|_| {}) } else { Region::new() };
         arm.push(jump);
         self.push(Op::If, &[condition], None, vec![arm, Region::new()]);
     }
@@ -424,14 +444,14 @@ impl Generator {
             this.scope.indices.push(counter.into());
             begin(this, label);
         });
-        let depth = [1, 1, 2, 2, 3][self.rng.usize(..5)];
+        let depth = self.choices.pick(&[1, 1, 2, 2, 3]);
         self.push(Op::For { label, depth }, &bounds, Some(counter), vec![body]);
     }
 
     fn counted_loop(&mut self) {
-        let start = if self.rng.u8(..4) == 0 { self.index() } else { count(0) };
-        let end = if self.rng.bool() { self.index() } else { count(4) };
-        let step = count([1, 1, 1, 2][self.rng.usize(..4)]);
+        let start = if self.choices.one_in(4) { self.index() } else { count(0) };
+        let end = if self.choices.bool() { self.index() } else { count(4) };
+        let step = count(self.choices.pick(&[1, 1, 1, 2]));
         self.for_loop([start, end, step], |this, label| {
             this.scope.jumps.extend([Op::Break(label), Op::Continue(label)]);
         });

@@ -1,10 +1,8 @@
-//! What a generated kernel means, before any pass: every allocation is new memory, and nothing runs concurrently.
+//! What a generated kernel means: every allocation is new memory, and nothing runs concurrently.
 
 use std::collections::HashMap;
 
-use asc_ir::{Dtype, Inst, Kernel, Op, Opcode, Operand, Value, Var};
-
-use super::generate::CORES;
+use asc_ir::{Dtype, Inst, Kernel, Op, Opcode, Operand, Scalar, Value, Var};
 
 #[derive(Clone, Copy)]
 enum Datum {
@@ -13,22 +11,31 @@ enum Datum {
     View(usize, usize),
 }
 
+/// One block of a launch.
 #[derive(Default)]
-struct Core {
+pub struct Core {
     block: u64,
     values: HashMap<Value, Datum>,
     vars: HashMap<(Var, Option<usize>), Datum>,
+    /// The numbers that it has printed.
+    pub printed: Vec<Operand>,
+    /// The messages of the checks that have failed. It goes on after one, so that a run can try many.
+    pub failed: Vec<String>,
 }
 
 /// Runs `kernel` on `memory`, which starts as its tensors.
-pub fn interpret(kernel: &Kernel, memory: &mut Vec<Vec<i32>>, n: u64) {
-    let arguments = (0..memory.len()).map(|tensor| Datum::View(tensor, 0)).chain([Datum::Number(Operand::count(n))]);
+pub fn interpret(kernel: &Kernel, memory: &mut Vec<Vec<i32>>, scalars: &[Scalar], blocks: u64) -> Vec<Core> {
+    let tensors = (0..memory.len()).map(|tensor| Datum::View(tensor, 0));
+    let arguments = tensors.chain(scalars.iter().map(|&scalar| Datum::Number(Operand::Const(scalar))));
     let values: HashMap<_, _> = kernel.params.iter().map(|param| param.value).zip(arguments).collect();
-    let mut cores: Vec<_> = (0..CORES).map(|block| Core { block, values: values.clone(), ..Core::default() }).collect();
+    let mut cores: Vec<_> =
+        (0..blocks).map(|block| Core { block, values: values.clone(), ..Core::default() }).collect();
+    let mut running: Vec<_> = cores.iter_mut().collect();
     // Slabs change hands only at barriers that stand at the top level, so it is enough to keep in step there.
     for inst in &kernel.body {
-        cores.retain_mut(|core| core.step(kernel, inst, memory).is_ok());
+        running.retain_mut(|core| core.step(kernel, inst, memory).is_ok());
     }
+    cores
 }
 
 impl Core {
@@ -40,12 +47,14 @@ impl Core {
     fn step(&mut self, kernel: &Kernel, inst: &Inst, memory: &mut Vec<Vec<i32>>) -> Result<(), Op> {
         let datum = |arg: &Operand| arg.as_value().map_or(Datum::Number(*arg), |value| self.values[&value]);
         let args: Vec<_> = inst.args.iter().map(datum).collect();
-        let number = |position: usize| args[position].number().as_int().unwrap() as usize;
+        let integer = |position: usize| args[position].number().as_int().unwrap();
+        let number = |position: usize| integer(position) as usize;
+        let dtype = || kernel.values[inst.results[0]].ty.dtype();
         let result = match inst.op {
             Op::Scalar(op) => {
-                let operands: Vec<_> = args.iter().map(|arg| arg.number()).collect();
-                let [from, to] = [operands[0], inst.results[0].into()].map(|operand| kernel.type_of(operand).dtype());
-                Some(Datum::Number(op.fold(&operands, from, to).unwrap()))
+                let scalars: Vec<_> = args.iter().map(|arg| arg.scalar()).collect();
+                let result = op.evaluate(&scalars, dtype()).expect("no divisor is generated that traps");
+                Some(Datum::Number(Operand::Const(result)))
             }
             Op::Select => Some(args[2 - number(0)]),
             Op::Pick => Some(args[1 + number(0)]),
@@ -58,23 +67,31 @@ impl Core {
             Op::Load(var) => Some(self.vars[&(var, (args.len() == 1).then(|| number(0)))]),
             Op::Store(var) => self.vars.insert((var, (args.len() == 2).then(|| number(1))), args[0]).and(None),
             Op::Call(call) => instruction(call.opcode, &args, memory),
+            Op::Print(_) => {
+                self.printed.extend(args.iter().map(|arg| arg.number()));
+                None
+            }
+            Op::Check(ref pieces) => {
+                self.failed.extend((number(0) == 0).then(|| pieces.concat()));
+                None
+            }
             Op::If => return self.region(kernel, &inst.regions[1 - number(0)], memory),
             Op::For { label, .. } | Op::Loop(label) | Op::Block(label) => {
                 let counters = match inst.op {
-                    Op::For { .. } => (number(0)..number(1)).step_by(number(2)),
-                    Op::Loop(_) => (0..usize::MAX).step_by(1),
+                    Op::For { .. } => (integer(0)..integer(1)).step_by(number(2)),
+                    Op::Loop(_) => (0..i128::MAX).step_by(1),
                     _ => (0..1).step_by(1),
                 };
                 for counter in counters {
-                    let counter = Datum::Number(Operand::count(counter as u64));
-                    self.values.extend(inst.results.first().map(|&result| (result, counter)));
+                    let counted = |&result| (result, Datum::Number(Operand::int(dtype(), counter)));
+                    self.values.extend(inst.results.first().map(counted));
                     match self.region(kernel, &inst.regions[0], memory) {
                         Err(jump) if jump == Op::Break(label) => break,
                         Err(jump) if jump != Op::Continue(label) => return Err(jump),
                         _ => {}
                     }
                 }
-                None
+                return Ok(());
             }
             Op::Break(_) | Op::Continue(_) | Op::Return => return Err(inst.op.clone()),
             ref other => unreachable!("{other:?} is never generated"),
@@ -88,6 +105,11 @@ impl Datum {
     fn number(self) -> Operand {
         let Self::Number(number) = self else { unreachable!("the IR is typed") };
         number
+    }
+
+    fn scalar(self) -> Scalar {
+        let Operand::Const(scalar) = self.number() else { unreachable!("a number has been worked out") };
+        scalar
     }
 
     fn view(self) -> (usize, usize) {

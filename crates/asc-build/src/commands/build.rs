@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 
 use asc_codegen::GENERATED_BY;
-use asc_ir::{Diagnostics, Kernel, wire};
+use asc_ir::{Diagnostics, Kernel};
 use asc_runtime::cann::{Cann, CannError};
 use asc_test::Staging;
 use rayon::prelude::*;
@@ -17,6 +17,7 @@ use crate::failure::{Failure, Result};
 use crate::output::{Console, shown};
 use crate::package::Package;
 use crate::progress::{self, Stage};
+use crate::stored;
 
 pub fn check(args: &PackageArgs, console: Console) -> Result {
     let mut package = Package::load(args)?;
@@ -62,7 +63,7 @@ pub fn build(args: &BuildArgs, console: Console) -> Result {
             Emit::Obj => cann.is_some() && (asked(kind) || args.emit.is_empty()) && !compiled.kernel.syncs_cores(),
             _ => asked(kind),
         };
-        let sources = sources(compiled, args, dir);
+        let sources = sources(compiled, args, dir, &package.workspace);
         let file = |pattern: &str| dir.join(pattern.replace("KERNEL", &compiled.kernel.name));
         // What was made from other text would pass for this kernel's.
         if sources.iter().any(|(path, bytes)| std::fs::read(path).is_ok_and(|old| old != *bytes)) {
@@ -123,11 +124,16 @@ fn compile_timed(kernel: Kernel, rust_root: Option<&Path>) -> std::result::Resul
 }
 
 /// The files that need no CANN. Those that its compiler reads are written whenever it runs, since its messages quote them.
-fn sources(Compiled { kernel, cpp, .. }: &Compiled, args: &BuildArgs, dir: &Path) -> Vec<(PathBuf, Vec<u8>)> {
+fn sources(
+    Compiled { kernel, cpp, .. }: &Compiled,
+    args: &BuildArgs,
+    dir: &Path,
+    workspace: &Path,
+) -> Vec<(PathBuf, Vec<u8>)> {
     let any_of = |kinds: &[Emit]| kinds.iter().any(|kind| args.emit.contains(kind));
     let mut files = Vec::new();
     files.extend(any_of(&[Emit::Ir]).then(|| ("ir", kernel.to_string().into_bytes())));
-    files.extend(any_of(&[Emit::Kernel]).then(|| ("kernel", wire::encode(std::slice::from_ref(kernel)))));
+    files.extend(any_of(&[Emit::Kernel]).then(|| ("kernel", stored::file_of(kernel, workspace))));
     if args.emit.is_empty() || any_of(&[Emit::Cpp, Emit::Obj, Emit::Launcher, Emit::Lib]) {
         files.push(("cpp", cpp.clone().into_bytes()));
     }

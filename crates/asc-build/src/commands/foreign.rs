@@ -71,7 +71,7 @@ fn tensor(device: &Device, name: &str, value: &str) -> Result<ForeignArg> {
             match kind {
                 "out" => (Role::Output, device.empty(dtype, &shape)?),
                 "work" => (Role::Workspace, device.empty(dtype, &shape)?),
-                _ => (Role::PartialOutput, Tensor::zeros(dtype, &shape)?),
+                _ => (Role::PartialOutput, device.blank(dtype, &shape)?),
             }
         }
         _ => (Role::Input, files::read(value.as_ref())?),

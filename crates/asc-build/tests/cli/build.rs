@@ -165,3 +165,17 @@ fn a_tensor_beyond_the_limit_or_the_memory_is_refused() {
     ends_with(1, &mut folder.in_shell("ulimit -v 8000000", "run fill n=1000000"))
         .mentions("cannot allocate 4000000000000 bytes");
 }
+
+#[test]
+fn a_kernel_file_is_the_same_from_any_folder_and_names_none() {
+    let [here, there] = ["portable", "portable"].map(|name| {
+        let folder = Folder::with_crate(name);
+        folder.ok("build --emit kernel --out-dir out");
+        std::fs::read(folder.path.join("out/top_scores.kernel")).unwrap()
+    });
+    assert!(here == there);
+    let kernel = asc_ir::wire::decode(&here).unwrap().kernels.remove(0);
+    let files: Vec<&str> = kernel.sites.values().map(|site| &*site.frame.file).collect();
+    assert!(files.contains(&"src/lib.rs") && files.contains(&"asc-kernel/src/tile/sort.rs"), "{files:?}");
+    assert!(!files.iter().any(|file| file.starts_with('/')), "{files:?}");
+}

@@ -6,6 +6,13 @@ use smallvec::SmallVec;
 
 use super::{Analysis, Polynomial};
 
+/// What a slice takes of its parent, in elements.
+#[derive(Clone)]
+pub struct Part {
+    pub offset: Polynomial,
+    pub len: Polynomial,
+}
+
 /// Byte offsets from a footprint's base.
 #[derive(Clone, Debug)]
 pub struct Stretch {
@@ -28,6 +35,10 @@ pub struct Footprint {
 }
 
 impl Footprint {
+    pub fn first_byte(&self) -> &Polynomial {
+        self.touched.as_ref().map_or(&self.start, |touched| &touched.start)
+    }
+
     /// Stretches that each cover everything touched.
     pub fn covers(&self) -> impl Iterator<Item = &Stretch> + Clone {
         self.touched.iter().chain(&self.slices)
@@ -49,38 +60,38 @@ impl Analysis {
         let extent =
             memory.extent.as_ref().filter(|extent| extent.once.is_none_or(|count| named(count).as_int() == Some(1)));
         footprint.touched = extent.map(|extent| {
-            let sum =
-                extent.terms.iter().fold(Polynomial::default(), |sum, term| sum.plus(1, &self.polynomial(named(term))));
+            let sum = extent
+                .terms
+                .iter()
+                .fold(Polynomial::default(), |sum, term| sum.plus(1, &self.prover.polynomial(named(term))));
             let units = if extent.terms.is_empty() { Polynomial::constant(1) } else { sum };
-            let units = extent.times.map_or(units.clone(), |factor| units.times(&self.polynomial(named(factor))));
+            let units =
+                extent.times.map_or(units.clone(), |factor| units.times(&self.prover.polynomial(named(factor))));
             let start = footprint
                 .start
-                .clone()
-                .plus(size, &extent.at.map(|index| self.polynomial(named(index))).unwrap_or_default());
-            let end = start.clone().plus(i128::from(extent.unit) * if extent.in_elements { size } else { 1 }, &units);
+                .plus(size, &extent.at.map(|index| self.prover.polynomial(named(index))).unwrap_or_default());
+            let end = start.plus(i128::from(extent.unit) * if extent.in_elements { size } else { 1 }, &units);
             Stretch { start, end }
         });
         footprint
     }
 
     fn locate(&self, kernel: &Kernel, view: Value) -> Footprint {
-        let mut chain: SmallVec<[(Value, Operand, Operand); 4]> = SmallVec::new();
+        let mut chain: SmallVec<[(Value, &Part); 4]> = SmallVec::new();
         let mut base = view;
-        while let Some((op @ (Op::Slice | Op::Reinterpret), args)) = self.definition(base) {
-            chain.extend((*op == Op::Slice).then(|| (base, args[1], args[2])));
+        while let Some((Op::Slice | Op::Reinterpret, args)) = self.prover.definition(base) {
+            chain.extend(self.parts[base].as_deref().map(|part| (base, part)));
             base = args[0].as_value().expect("a view is never a constant");
         }
         let (mut start, mut slices) = (Polynomial::default(), SmallVec::new());
-        for (slice, offset, len) in chain.into_iter().rev() {
+        for (slice, Part { offset, len }) in chain.into_iter().rev() {
             let size = kernel.values[slice].ty.dtype().size() as i128;
-            start = start.plus(size, &self.polynomial(offset));
-            // A length that wrapped below zero cuts nothing off, so only one that cannot have done so is a limit.
-            let len = self.polynomial(len);
-            if len.as_constant() != Some(u64::MAX.into()) && self.is_at_most(&Polynomial::default(), &len) {
-                slices.insert(0, Stretch { start: start.clone(), end: start.clone().plus(size, &len) });
+            start = start.plus(size, offset);
+            if len.as_constant() != Some(u64::MAX.into()) {
+                slices.insert(0, Stretch { start: start.clone(), end: start.plus(size, len) });
             }
         }
-        let buffer = match self.definition(base) {
+        let buffer = match self.prover.definition(base) {
             Some((&Op::Alloc(buffer), _)) => Some(buffer),
             _ => None,
         };
@@ -88,7 +99,8 @@ impl Analysis {
     }
 
     pub fn are_disjoint(&self, a: &Stretch, b: &Stretch) -> bool {
-        self.is_at_most(&a.end, &b.start) || self.is_at_most(&b.end, &a.start)
+        let precedes = |first: &Stretch, second: &Stretch| self.prover.proves(&second.start.plus(-1, &first.end));
+        precedes(a, b) || precedes(b, a)
     }
 
     /// A stretch that covers what `stretch` was in every earlier iteration of a loop, in terms of the present one.
@@ -103,16 +115,15 @@ impl Analysis {
         let mut end = stretch.end.clone();
         // The length of a last, shorter chunk is at most that of the others.
         while let Some(atom) = varying(&end, Some(counter)) {
-            let Some((Op::Scalar(ScalarOp::Min), args)) = self.definition(atom).filter(|_| end.rises_with(atom)) else {
+            let Some((Op::Scalar(ScalarOp::Min), args)) = self.prover.definition(atom).filter(|_| end.rises_with(atom))
+            else {
                 return None;
             };
-            let mut limits = args.iter().map(|&arg| self.polynomial(arg));
-            let limit = limits
-                .find(|limit| varying(limit, None).is_none() && self.is_at_most(&Polynomial::default(), limit))?;
-            end = end.substitute(atom, &limit);
+            let mut limits = args.iter().map(|&arg| self.prover.polynomial(arg));
+            end = end.substitute(atom, &limits.find(|limit| varying(limit, None).is_none())?);
         }
-        let step = self.definition(counter)?.1[2];
-        let previous = self.polynomial(counter.into()).plus(-1, &self.polynomial(step));
+        let step = self.prover.definition(counter)?.1[2];
+        let previous = self.prover.polynomial(counter.into()).plus(-1, &self.prover.polynomial(step));
         end.rises_with(counter)
             .then(|| Stretch { start: Polynomial::default(), end: end.substitute(counter, &previous) })
     }

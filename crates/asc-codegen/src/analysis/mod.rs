@@ -2,25 +2,27 @@
 
 mod footprint;
 mod polynomial;
+mod prover;
 mod ranges;
+#[cfg(test)]
+mod tests;
+mod views;
 
-use asc_ir::{Args, Buffer, Inst, Kernel, Label, Op, Operand, Value, Var};
+use asc_ir::{Buffer, Inst, Kernel, Label, Op, Value, Var};
 use cranelift_entity::SecondaryMap;
-use smallvec::SmallVec;
 
-pub use self::footprint::Footprint;
+pub use self::footprint::{Footprint, Part};
 pub use self::polynomial::Polynomial;
-pub use self::ranges::Ranges;
+pub use self::prover::Prover;
+pub use self::ranges::{Interval, Ranges};
+pub use self::views::{Root, Roots, Views};
 
-/// A piece of memory that views are taken from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Root {
-    Buffer(Buffer),
-    /// The tensor parameter at this position. Two of them never overlap.
-    Tensor(usize),
+/// What a forward walk has found to hold of each value wherever it is used.
+pub struct Proofs {
+    pub prover: Prover,
+    /// What each slice takes of its parent.
+    pub parts: SecondaryMap<Value, Option<Box<Part>>>,
 }
-
-pub type Roots = SmallVec<[Root; 2]>;
 
 /// Where a loop or variable lies among the operations, numbered in program order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,14 +49,12 @@ pub struct LoopInfo {
 }
 
 pub struct Analysis {
-    pub ranges: Ranges,
+    pub prover: Prover,
+    parts: SecondaryMap<Value, Option<Box<Part>>>,
     pub loops: SecondaryMap<Label, LoopInfo>,
-    /// The operation that defines each value, unless that is a hardware instruction.
-    definitions: SecondaryMap<Value, Option<(Op, Args)>>,
     /// The innermost loop whose iterations each define it anew.
     homes: SecondaryMap<Value, Option<Label>>,
-    roots: SecondaryMap<Value, Roots>,
-    var_roots: SecondaryMap<Var, Roots>,
+    pub views: Views,
     var_spans: SecondaryMap<Var, Option<Span>>,
     /// The innermost loop that allocates each buffer.
     pub buffer_homes: SecondaryMap<Buffer, Option<Label>>,
@@ -63,40 +63,28 @@ pub struct Analysis {
 }
 
 impl Analysis {
-    pub fn of(kernel: &Kernel) -> Self {
+    pub fn of(kernel: &Kernel, Proofs { prover, parts }: Proofs) -> Self {
         let mut analysis = Self {
-            ranges: Ranges::of_parameters(kernel),
+            prover,
+            parts,
             loops: SecondaryMap::new(),
-            definitions: SecondaryMap::with_capacity(kernel.values.len()),
             homes: SecondaryMap::with_capacity(kernel.values.len()),
-            roots: SecondaryMap::with_capacity(kernel.values.len()),
-            var_roots: SecondaryMap::new(),
+            views: Views::of(kernel),
             var_spans: SecondaryMap::new(),
             buffer_homes: SecondaryMap::new(),
             escapes: SecondaryMap::new(),
         };
-        for (position, param) in
-            kernel.params.iter().enumerate().filter(|(_, param)| kernel.values[param.value].ty.is_view())
-        {
-            analysis.roots[param.value].push(Root::Tensor(position));
-        }
-        analysis.record(kernel, &kernel.body, None, &mut 0);
-        while analysis.follow_views(kernel) {}
+        analysis.record(&kernel.body, None, &mut 0);
         analysis.find_escapes();
         analysis
     }
 
-    fn record(&mut self, kernel: &Kernel, region: &[Inst], home: Option<Label>, position: &mut u32) {
+    fn record(&mut self, region: &[Inst], home: Option<Label>, position: &mut u32) {
         for inst in region {
             *position += 1;
             let here = Span { first: *position, last: *position };
             let inner = inst.loop_label().or(home);
-            self.ranges.define(kernel, inst);
-            for &result in &inst.results {
-                self.homes[result] = inner;
-                self.definitions[result] =
-                    (!matches!(inst.op, Op::Call(_))).then(|| (inst.op.clone(), inst.args.clone()));
-            }
+            inst.results.iter().for_each(|&result| self.homes[result] = inner);
             match inst.op {
                 Op::Load(var) | Op::Store(var) => {
                     self.var_spans[var] = Some(self.var_spans[var].unwrap_or(here).covering(here))
@@ -104,7 +92,7 @@ impl Analysis {
                 Op::Alloc(buffer) => self.buffer_homes[buffer] = home,
                 _ => {}
             }
-            inst.regions.iter().for_each(|body| self.record(kernel, body, inner, position));
+            inst.regions.iter().for_each(|body| self.record(body, inner, position));
             if let Some(label) = inst.loop_label() {
                 let span = Span { last: *position, ..here };
                 self.loops[label] = LoopInfo { parent: home, span, counter: inst.results.first().copied() };
@@ -112,41 +100,8 @@ impl Analysis {
         }
     }
 
-    /// Passes roots from each view to those made from it. Says whether a variable gained any.
-    fn follow_views(&mut self, kernel: &Kernel) -> bool {
-        fn include(roots: &mut Roots, more: &[Root]) -> bool {
-            let before = roots.len();
-            for root in more {
-                if !roots.contains(root) {
-                    roots.push(*root);
-                }
-            }
-            roots.len() > before
-        }
-        let mut changed = false;
-        asc_ir::walk(&kernel.body, &mut |inst| match (&inst.op, inst.results.first()) {
-            (&Op::Store(var), _) if kernel.vars[var].ty.is_view() => {
-                changed |= include(
-                    &mut self.var_roots[var],
-                    &self.roots[inst.used_values().next().expect("it stores a view")],
-                );
-            }
-            (op, Some(&view)) if kernel.values[view].ty.is_view() => {
-                let mut roots = match *op {
-                    Op::Alloc(buffer) => smallvec::smallvec![Root::Buffer(buffer)],
-                    Op::Load(var) => self.var_roots[var].clone(),
-                    _ => Roots::new(),
-                };
-                inst.used_values().for_each(|parent| _ = include(&mut roots, &self.roots[parent]));
-                self.roots[view] = roots;
-            }
-            _ => {}
-        });
-        changed
-    }
-
     fn find_escapes(&mut self) {
-        for (var, roots) in self.var_roots.iter() {
+        for (var, roots) in self.views.var_roots.iter() {
             for &root in roots {
                 let (Root::Buffer(buffer), Some(span)) = (root, self.var_spans[var]) else { continue };
                 let outlived =
@@ -165,35 +120,5 @@ impl Analysis {
     /// Whether `value` may differ between iterations of a loop.
     pub fn varies_in(&self, value: Value, label: Label) -> bool {
         self.homes[value].is_some_and(|home| self.loops[label].span.contains(self.loops[home].span))
-    }
-
-    pub fn definition(&self, value: Value) -> Option<(&Op, &[Operand])> {
-        self.definitions[value].as_ref().map(|(op, args)| (op, &args[..]))
-    }
-
-    /// Whether some variable may hold a view of `buffer`.
-    pub fn is_held(&self, buffer: Buffer) -> bool {
-        self.var_roots.values().any(|roots| roots.contains(&Root::Buffer(buffer)))
-    }
-
-    /// What a view may point into.
-    pub fn roots(&self, view: Operand) -> &[Root] {
-        view.as_value().map_or(&[], |value| &self.roots[value])
-    }
-
-    /// The buffers that a view may point into.
-    pub fn buffers(&self, view: Operand) -> impl Iterator<Item = Buffer> {
-        self.roots(view).iter().filter_map(|root| match root {
-            Root::Buffer(buffer) => Some(*buffer),
-            Root::Tensor(_) => None,
-        })
-    }
-
-    /// The positions of the tensor parameters that a view may point into.
-    pub fn tensors(&self, view: Operand) -> impl Iterator<Item = usize> {
-        self.roots(view).iter().filter_map(|root| match root {
-            Root::Tensor(position) => Some(*position),
-            Root::Buffer(_) => None,
-        })
     }
 }

@@ -1,187 +1,243 @@
-//! Offsets as polynomials over `usize` values, and a small prover that one is never negative.
-//!
-//! It takes address arithmetic as exact. An offset that lies in its tensor only because a 64-bit product wrapped
-//! could fool it; the sanitizer, which sees real addresses, would report the race.
+//! Polynomials over `usize` values, in exact arithmetic.
 
-use asc_ir::{Op, Operand, ScalarOp, Value};
+use asc_ir::Value;
+use cranelift_entity::EntityRef;
 use smallvec::SmallVec;
 
-use super::Analysis;
+use super::ranges::{Interval, Ranges};
 
-/// Values multiplied together, in order.
-type Monomial = SmallVec<[Value; 2]>;
+/// Up to four values multiplied together, which are called atoms here.
+///
+/// Each takes 32 bits, the newest at the top and none as 0. Multiplying two monomials by a third keeps their order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Monomial(u128);
 
-/// A sum of terms, in the order of their monomials, none with a zero coefficient.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Polynomial(SmallVec<[(Monomial, i128); 2]>);
+impl Monomial {
+    const ONE: Self = Self(0);
 
-/// How far definitions are expanded, and how many bounds one proof may chain. Both keep the cost of a query constant.
-const EXPANSION_DEPTH: u32 = 6;
-const PROOF_DEPTH: u32 = 3;
-const MAX_TERMS: usize = 8;
+    fn of(atom: Value) -> Self {
+        Self((atom.index() as u128 + 1) << 96)
+    }
+
+    /// Newest first.
+    pub fn atoms(self) -> impl Iterator<Item = Value> {
+        let mut rest = self.0;
+        std::iter::from_fn(move || {
+            let top = ((rest >> 96) as usize).checked_sub(1)?;
+            rest <<= 32;
+            Some(Value::new(top))
+        })
+    }
+
+    pub fn degree(self) -> u32 {
+        4 - self.0.trailing_zeros() / 32
+    }
+
+    /// The product, unless it has too many atoms.
+    fn times(self, other: Self) -> Option<Self> {
+        if self == Self::ONE || other == Self::ONE {
+            return Some(Self(self.0 | other.0));
+        }
+        let mut atoms: SmallVec<[Value; 8]> = self.atoms().chain(other.atoms()).collect();
+        atoms.sort_unstable();
+        (atoms.len() <= 4).then(|| Self::of_rising(atoms))
+    }
+
+    /// The quotient, if there is one.
+    fn over(self, divisor: Self) -> Option<Self> {
+        if self == divisor {
+            return Some(Self::ONE);
+        }
+        let mut atoms: SmallVec<[Value; 8]> = self.atoms().collect();
+        for atom in divisor.atoms() {
+            atoms.remove(atoms.iter().position(|&other| other == atom)?);
+        }
+        Some(Self::of_rising(atoms.into_iter().rev()))
+    }
+
+    fn of_rising(atoms: impl IntoIterator<Item = Value>) -> Self {
+        Self(atoms.into_iter().fold(0, |older, atom| Self::of(atom).0 | older >> 32))
+    }
+}
+
+/// A multiple of a monomial.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Term {
+    pub monomial: Monomial,
+    pub coefficient: i128,
+}
+
+impl Term {
+    fn constant(coefficient: i128) -> Self {
+        Self { monomial: Monomial::ONE, coefficient }
+    }
+
+    /// The product, unless it is too large.
+    fn times(self, other: Self) -> Option<Self> {
+        Some(Self {
+            monomial: self.monomial.times(other.monomial)?,
+            coefficient: product(self.coefficient, other.coefficient)?,
+        })
+    }
+
+    /// Its value with each atom at one end of its range, unless that is too large to work out.
+    fn at(self, ranges: &Ranges, end: impl Fn(Interval) -> i128) -> Option<i128> {
+        self.monomial.atoms().try_fold(self.coefficient, |factor, atom| product(factor, end(ranges.get(atom.into()))))
+    }
+
+    pub fn most(self, ranges: &Ranges) -> Option<i128> {
+        self.at(ranges, |range| if self.coefficient > 0 { range.most } else { range.least.max(0) })
+    }
+
+    fn least(self, ranges: &Ranges) -> Option<i128> {
+        self.at(ranges, |range| if self.coefficient > 0 { range.least.max(0) } else { range.most })
+    }
+}
+
+/// `a * b`, unless that overflows or could not be negated.
+fn product(a: i128, b: i128) -> Option<i128> {
+    match a {
+        1 => Some(b),
+        _ => a.checked_mul(b),
+    }
+    .filter(|&product| product != i128::MIN)
+}
+
+type Terms = SmallVec<[Term; 4]>;
+
+/// A sum of terms in the order of their monomials, none with a zero coefficient. It is *lost*, with no terms at all,
+/// once a coefficient or a degree has grown too large. Nothing is then known of its value.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Polynomial(Option<Terms>);
+
+impl Default for Polynomial {
+    fn default() -> Self {
+        Self(Some(Terms::new()))
+    }
+}
+
+/// `a` times one term plus `b` times another, unless that is too large.
+fn weighted_sum(a: &[Term], a_factor: Term, b: &[Term], b_factor: Term) -> Option<Terms> {
+    let (mut sum, mut rest) = (Terms::new(), b.iter());
+    let mut next_of_b = || rest.next().map_or(Some(None), |term| term.times(b_factor).map(Some));
+    let mut waiting = next_of_b()?;
+    for term in a {
+        let mut term = term.times(a_factor)?;
+        while let Some(other) = waiting.filter(|other| other.monomial <= term.monomial) {
+            if other.monomial == term.monomial {
+                term.coefficient = term.coefficient.checked_add(other.coefficient).filter(|&sum| sum != i128::MIN)?;
+            } else if other.coefficient != 0 {
+                sum.push(other);
+            }
+            waiting = next_of_b()?;
+        }
+        if term.coefficient != 0 {
+            sum.push(term);
+        }
+    }
+    while let Some(other) = waiting.filter(|other| other.coefficient != 0) {
+        sum.push(other);
+        waiting = next_of_b()?;
+    }
+    Some(sum)
+}
 
 impl Polynomial {
     pub fn constant(value: i128) -> Self {
-        Self::term(Monomial::new(), value)
+        Self::default().plus_constant(value)
     }
 
-    fn atom(value: Value) -> Self {
-        Self::term(smallvec::smallvec![value], 1)
+    pub fn atom(value: Value) -> Self {
+        Self(Some(Terms::from_slice(&[Term { monomial: Monomial::of(value), coefficient: 1 }])))
     }
 
-    fn term(monomial: Monomial, coefficient: i128) -> Self {
-        Self::default().with(monomial, coefficient)
+    /// Its terms, unless it is lost.
+    pub fn terms(&self) -> Option<&[Term]> {
+        self.0.as_deref()
     }
 
-    fn with(mut self, monomial: Monomial, coefficient: i128) -> Self {
-        match self.0.binary_search_by(|(other, _)| other.cmp(&monomial)) {
-            Ok(position) if self.0[position].1.saturating_add(coefficient) == 0 => _ = self.0.remove(position),
-            Ok(position) => self.0[position].1 = self.0[position].1.saturating_add(coefficient),
-            Err(position) if coefficient != 0 => self.0.insert(position, (monomial, coefficient)),
-            Err(_) => {}
-        }
-        self
+    fn plus_multiple(&self, factor: Term, other: Option<&[Term]>) -> Self {
+        Self(self.terms().zip(other).and_then(|(ours, theirs)| weighted_sum(ours, Term::constant(1), theirs, factor)))
     }
 
     /// `self + factor * other`.
-    pub fn plus(self, factor: i128, other: &Self) -> Self {
-        other
-            .0
-            .iter()
-            .fold(self, |sum, (monomial, coefficient)| sum.with(monomial.clone(), coefficient.saturating_mul(factor)))
+    pub fn plus(&self, factor: i128, other: &Self) -> Self {
+        self.plus_multiple(Term::constant(factor), other.terms())
+    }
+
+    pub fn plus_constant(&self, constant: i128) -> Self {
+        self.plus_multiple(Term::constant(constant), Some(&[Term::constant(1)]))
+    }
+
+    pub fn scaled(&self, factor: i128) -> Self {
+        Self::default().plus(factor, self)
     }
 
     pub fn times(&self, other: &Self) -> Self {
-        let mut product = Self::default();
-        for (left, a) in &self.0 {
-            for (right, b) in &other.0 {
-                let mut monomial: Monomial = left.iter().chain(right).copied().collect();
-                monomial.sort_unstable();
-                product = product.with(monomial, a.saturating_mul(*b));
-            }
-        }
-        product
+        let add = |sum: Self, term: &Term| sum.plus_multiple(*term, self.terms());
+        other.terms().map_or(Self(None), |terms| terms.iter().fold(Self::default(), add))
     }
 
     pub fn as_constant(&self) -> Option<i128> {
-        match &self.0[..] {
+        match self.terms()? {
             [] => Some(0),
-            [(monomial, value)] if monomial.is_empty() => Some(*value),
+            [Term { monomial: Monomial::ONE, coefficient }] => Some(*coefficient),
             _ => None,
         }
     }
 
+    /// A number that it is never below, if one can be worked out.
+    pub fn least(&self, ranges: &Ranges) -> Option<i128> {
+        self.terms()?.iter().try_fold(0, |sum: i128, term| sum.checked_add(term.least(ranges)?))
+    }
+
+    /// A number that it is never above, if one can be worked out.
+    pub fn most(&self, ranges: &Ranges) -> Option<i128> {
+        self.terms()?.iter().try_fold(0, |sum: i128, term| sum.checked_add(term.most(ranges)?))
+    }
+
     /// Its remainder on division by `modulus`, if that is the same whatever the values are.
     pub fn residue(&self, modulus: i128) -> Option<i128> {
-        self.0.iter().try_fold(0, |residue, (monomial, coefficient)| match coefficient.rem_euclid(modulus) {
+        self.terms()?.iter().try_fold(0, |residue, term| match term.coefficient.rem_euclid(modulus) {
             0 => Some(residue),
-            rest => monomial.is_empty().then_some(rest),
+            rest => (term.monomial == Monomial::ONE).then_some(rest),
         })
     }
 
     pub fn atoms(&self) -> impl Iterator<Item = Value> + '_ {
-        self.0.iter().flat_map(|(monomial, _)| monomial.iter().copied())
+        self.0.iter().flatten().flat_map(|term| term.monomial.atoms())
+    }
+
+    /// Its last term and the newest atom of that, which is the newest of all.
+    pub fn lead(&self) -> Option<(Term, Value)> {
+        let term = *self.terms()?.last()?;
+        Some((term, term.monomial.atoms().next()?))
     }
 
     /// Whether it never falls as `atom` rises.
     pub fn rises_with(&self, atom: Value) -> bool {
-        self.0.iter().all(|(monomial, coefficient)| *coefficient > 0 || !monomial.contains(&atom))
+        let rises = |term: &Term| term.coefficient > 0 || term.monomial.atoms().all(|other| other != atom);
+        self.terms().is_some_and(|terms| terms.iter().all(rises))
     }
 
     pub fn substitute(&self, atom: Value, replacement: &Self) -> Self {
-        self.0.iter().fold(Self::default(), |sum, (monomial, coefficient)| {
-            let others = Self::term(monomial.iter().copied().filter(|&other| other != atom).collect(), 1);
-            sum.plus(
-                *coefficient,
-                &monomial.iter().filter(|&&other| other == atom).fold(others, |product, _| product.times(replacement)),
-            )
+        let Some(terms) = self.terms() else { return Self(None) };
+        terms.iter().fold(Self::default(), |sum, &(mut term)| {
+            let mut power = Self::constant(1);
+            while let Some(others) = term.monomial.over(Monomial::of(atom)) {
+                (term.monomial, power) = (others, power.times(replacement));
+            }
+            sum.plus_multiple(term, power.terms())
         })
     }
 
-    /// Replaces `divisor` times one factor of one term.
-    fn replace_factor(&self, term: usize, factor: usize, divisor: i128, replacement: &Self) -> Self {
-        let mut rest = self.clone();
-        let (mut monomial, coefficient) = rest.0.remove(term);
-        monomial.remove(factor);
-        rest.plus(coefficient / divisor, &Self::term(monomial, 1).times(replacement))
-    }
-}
-
-impl Analysis {
-    /// A `usize` operand, with its sums and products multiplied out.
-    pub fn polynomial(&self, operand: Operand) -> Polynomial {
-        self.expand(operand, EXPANSION_DEPTH)
-    }
-
-    fn expand(&self, operand: Operand, depth: u32) -> Polynomial {
-        let Operand::Value(value) = operand else { return Polynomial::constant(operand.as_int().unwrap_or(0)) };
-        // A constant this large stands for a negative number, and works only by wrapping.
-        let is_plain = |args: &[Operand]| args.iter().all(|arg| arg.as_int().is_none_or(|known| known < 1 << 48));
-        let expanded = match self.definition(value) {
-            Some((&Op::Scalar(op @ (ScalarOp::Add | ScalarOp::Sub | ScalarOp::Mul)), args))
-                if depth > 0 && is_plain(args) =>
-            {
-                let (a, b) = (self.expand(args[0], depth - 1), self.expand(args[1], depth - 1));
-                if op == ScalarOp::Mul { a.times(&b) } else { a.plus(if op == ScalarOp::Add { 1 } else { -1 }, &b) }
-            }
-            _ => return Polynomial::atom(value),
-        };
-        let is_small = expanded.0.len() <= MAX_TERMS
-            && expanded.0.iter().all(|(atoms, factor)| atoms.len() <= 3 && factor.abs() < 1 << 48);
-        if is_small { expanded } else { Polynomial::atom(value) }
-    }
-
-    /// Whether `lower <= upper` can be shown.
-    pub fn is_at_most(&self, lower: &Polynomial, upper: &Polynomial) -> bool {
-        self.is_natural(&upper.clone().plus(-1, lower), PROOF_DEPTH)
-    }
-
-    fn is_natural(&self, polynomial: &Polynomial, depth: u32) -> bool {
-        let least_of = |(monomial, coefficient): &(Monomial, i128)| {
-            let ends = monomial.iter().map(|&atom| self.ranges.get(atom.into()));
-            ends.fold(*coefficient, |product, range| {
-                product.saturating_mul(if *coefficient > 0 { range.least.max(0) } else { range.most })
-            })
-        };
-        if polynomial.0.iter().map(least_of).fold(0, i128::saturating_add) >= 0 {
-            return true;
+    /// Cancels its last term against that of `fact`. If neither `fact` nor the result is negative, then this is not.
+    pub fn cancel(&self, fact: &Self) -> Option<Self> {
+        let ((ours, rest), (theirs, fact_rest)) = (self.terms()?.split_last()?, fact.terms()?.split_last()?);
+        if (ours.coefficient > 0) != (theirs.coefficient > 0) {
+            return None;
         }
-        // The newest value is defined in terms of the others, so it is the one to bound.
-        let factors = polynomial.0.iter().enumerate().flat_map(|(term, (monomial, coefficient))| {
-            monomial.iter().enumerate().map(move |(factor, &atom)| (atom, term, factor, *coefficient))
-        });
-        let Some((atom, term, factor, coefficient)) = factors.max().filter(|_| depth > 0) else { return false };
-        self.bounds(atom, coefficient, depth - 1).into_iter().any(|(divisor, bound)| {
-            self.is_natural(&polynomial.replace_factor(term, factor, divisor, &bound), depth - 1)
-        })
-    }
-
-    /// Pairs `(d, p)` such that `d * atom` is at most `p` if `coefficient` is negative, and else at least `p`.
-    fn bounds(&self, atom: Value, coefficient: i128, depth: u32) -> SmallVec<[(i128, Polynomial); 2]> {
-        use ScalarOp::{Div, Max, Min, Rem};
-        let whole = |operand: &Operand| (1, self.polynomial(*operand));
-        let below = |operand: Operand| (1, self.polynomial(operand).plus(-1, &Polynomial::constant(1)));
-        let mut bounds = SmallVec::new();
-        match (self.definition(atom), coefficient < 0) {
-            (Some((Op::Scalar(Min), args)), true) | (Some((Op::Scalar(Max), args)), false) => {
-                bounds.extend(args.iter().map(whole))
-            }
-            (Some((Op::For { .. } | Op::Scalar(Rem), args)), true) => bounds.push(below(args[1])),
-            (Some((Op::For { .. }, args)), false) => bounds.push(whole(&args[0])),
-            (Some((Op::Scalar(Div), args)), true) => {
-                let divisor = args[1].as_int().filter(|&divisor| divisor > 0 && coefficient % divisor == 0);
-                bounds.push((divisor.unwrap_or(1), self.polynomial(args[0])));
-            }
-            _ => {}
-        }
-        // A difference that wrapped is far above its polynomial, and so is no upper bound.
-        let may_wrap = |bound: &Polynomial| {
-            bound.0.iter().any(|(monomial, factor)| *factor < 0 && (!monomial.is_empty() || *factor < -1))
-        };
-        let is_strict = matches!(self.definition(atom), Some((Op::For { .. } | Op::Scalar(Rem), _)));
-        bounds.retain(|(_, bound): &mut (i128, Polynomial)| {
-            coefficient > 0 || (is_strict && !may_wrap(bound)) || self.is_natural(bound, depth)
-        });
-        bounds
+        let multiple = Term { monomial: ours.monomial.over(theirs.monomial)?, coefficient: -ours.coefficient.abs() };
+        Some(Self(Some(weighted_sum(rest, Term::constant(theirs.coefficient.abs()), fact_rest, multiple)?)))
     }
 }

@@ -28,8 +28,24 @@ impl Interval {
         whole.least <= self.least && self.most <= whole.most
     }
 
-    fn hull(self, other: Self) -> Self {
+    pub fn hull(self, other: Self) -> Self {
         Self::new(self.least.min(other.least), self.most.max(other.most))
+    }
+
+    /// What lies in both, if anything does.
+    pub fn meet(self, other: Self) -> Option<Self> {
+        Some(Self::new(self.least.max(other.least), self.most.min(other.most))).filter(|both| both.least <= both.most)
+    }
+
+    /// The range of the sums, differences or products, unless one of them is too large to work out.
+    pub fn combine(self, op: ScalarOp, other: Self) -> Option<Self> {
+        let largest = |range: Self| range.most.max(-range.least);
+        match op {
+            ScalarOp::Add => Some(self.corners(other, |a, b| a + b)),
+            ScalarOp::Sub => Some(self.corners(other, |a, b| a - b)),
+            ScalarOp::Mul => largest(self).checked_mul(largest(other)).map(|_| self.corners(other, |a, b| a * b)),
+            _ => None,
+        }
     }
 
     /// The range of a function that is monotonic in each argument.
@@ -91,11 +107,13 @@ impl Ranges {
 
     /// Conditions that contradict each other refuse every launch, so they are ignored here.
     fn limit(&mut self, operand: Operand, limit: Interval) {
-        let range = self.get(operand);
-        let narrowed = Interval::new(range.least.max(limit.least), range.most.min(limit.most));
-        if let Some(value) = operand.as_value().filter(|_| narrowed.least <= narrowed.most) {
-            self.0[value] = narrowed;
+        if let (Some(value), Some(narrowed)) = (operand.as_value(), self.get(operand).meet(limit)) {
+            self.set(value, narrowed);
         }
+    }
+
+    pub(super) fn set(&mut self, value: Value, range: Interval) {
+        self.0[value] = range;
     }
 
     pub fn get(&self, operand: Operand) -> Interval {
@@ -137,9 +155,7 @@ impl Ranges {
         let verdict = |always: bool, never: bool| Interval::new(always.into(), (!never).into());
         let (below, above) = (a.most < b.least, a.least > b.most);
         Some(match op {
-            Add => a.corners(b, |a, b| a + b),
-            Sub => a.corners(b, |a, b| a - b),
-            Mul => a.corners(b, i128::saturating_mul),
+            Add | Sub | Mul => a.combine(op, b)?,
             Neg => Interval::new(-a.most, -a.least),
             Min => a.corners(b, i128::min),
             Max => a.corners(b, i128::max),

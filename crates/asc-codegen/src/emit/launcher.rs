@@ -98,7 +98,7 @@ impl LauncherWriter<'_> {
             let role = match param.role {
                 Role::Input => "read",
                 Role::Output => "written",
-                Role::PartialOutput => "written in part",
+                Role::PartialOutput => "written in part; the rest keeps what it held",
                 Role::InOut => "changed in place",
                 _ => "scratch space",
             };

@@ -47,9 +47,13 @@ struct Step {
     statement: *const Inst,
 }
 
-/// The operands that the text mentions: a C++ tensor does not know its length.
+/// The operands that the text mentions: a C++ tensor does not know its length, and a check prints nothing.
 fn mentioned(inst: &Inst) -> &[Operand] {
-    if inst.op == Op::Slice { &inst.args[..2] } else { &inst.args }
+    match inst.op {
+        Op::Slice => &inst.args[..2],
+        Op::Check(_) => &inst.args[..1],
+        _ => &inst.args,
+    }
 }
 
 /// The position of an operand whose purpose has a name, and that name.
@@ -220,7 +224,7 @@ impl<'a> Plan<'a> {
             Op::Alloc(_) => uses.count == 1 && self.stored.contains(value),
             _ if !inst.is_pure() || info.is_named_by_author => false,
             // A test reads best where it is made, and costs no more there than a stored `bool`.
-            Op::Scalar(op) if op.is_comparison() && uses.count == 1 => size <= MAX_NESTED,
+            Op::Scalar(op) if op.is_comparison() && uses.count == 1 => true,
             _ if uses.count == 1 => size <= if uses.is_repeated { MAX_REPEATED } else { MAX_NESTED },
             // A name from a tile function is worth a line only if it saves repeating a computation.
             _ => size <= MAX_REPEATED && (info.name.is_none() || size == 0 || inst.op == Op::Reinterpret),

@@ -118,6 +118,10 @@ impl<'a> Emitter<'a> {
                 self.print(pieces, &inst.args, "\\n");
                 self.text.line("Trap();");
             }
+            Op::Check(_) | Op::Guard => {
+                let fails = self.negated(inst.args[0]).text;
+                self.text.line(&format!("if ({fails}) Trap();"));
+            }
             &Op::SetFlag(event, _) => self.flag("SetFlag", event, inst.args[0]),
             &Op::WaitFlag(event, _) => self.flag("WaitFlag", event, inst.args[0]),
             Op::Barrier(pipe) => self.text.line(&format!("PipeBarrier<PIPE_{pipe}>();")),

@@ -10,8 +10,9 @@ use asc_ir::{Args, Dtype, Inst, Kernel, Op, Operand, Region, ScalarOp, Type, Val
 use cranelift_entity::{EntitySet, SecondaryMap};
 use rustc_hash::FxHashMap;
 
+pub use self::dead::remove_dead_code;
 use self::peephole::Rewrite;
-use self::variables::Variables;
+pub use self::variables::Variables;
 use crate::analysis::Ranges;
 use crate::exits::falls_through;
 
@@ -37,13 +38,13 @@ pub fn simplify(kernel: &mut Kernel) {
         let body = round.region(body);
         let reshaped = round.reshaped;
         kernel.body = body;
-        dead::remove_dead_code(kernel);
+        remove_dead_code(kernel);
         if !reshaped {
             break;
         }
     }
     if variables::reload_before_stores(kernel) {
-        dead::remove_dead_code(kernel);
+        remove_dead_code(kernel);
     }
 }
 
@@ -115,6 +116,7 @@ impl Round<'_> {
             inst.args.truncate(1);
         }
         match inst.op {
+            Op::Check(_) if inst.args[0].as_int() == Some(1) => return None,
             Op::Store(var) => self.variables.stored(var, &inst.args),
             Op::Load(var) => {
                 let known =

@@ -27,6 +27,7 @@ impl<T: Copy + PartialEq> Only<T> {
     }
 }
 
+#[derive(Default)]
 pub struct Variables {
     /// What each variable ever holds, counting copies between variables, as a swap makes, as nothing new.
     contents: SecondaryMap<Var, Only<Operand>>,
@@ -44,12 +45,7 @@ fn element(index: &[Operand]) -> Option<i128> {
 
 impl Variables {
     pub fn of(kernel: &Kernel, body: &[Inst]) -> Self {
-        let mut variables = Self {
-            contents: SecondaryMap::new(),
-            regions: SecondaryMap::new(),
-            present: SecondaryMap::new(),
-            learned: Vec::new(),
-        };
+        let mut variables = Self::default();
         let mut copies = Vec::new();
         variables.survey(body, &mut 0, &mut SecondaryMap::with_capacity(kernel.values.len()), &mut copies);
         let contents = &mut variables.contents;
@@ -86,9 +82,13 @@ impl Variables {
 
     /// Operands that equal what a load would give, if they are still in scope.
     pub fn known(&self, var: Var, index: &[Operand]) -> [Option<Operand>; 2] {
-        let Some(element) = element(index) else { return [None; 2] };
         let always = if let Only::Just(operand) = self.contents[var] { Some(operand) } else { None };
-        [always, self.present[var].get(&element).copied()]
+        [always.filter(|_| element(index).is_some()), self.present(var, index)]
+    }
+
+    /// What the walk has last seen an element given, or giving.
+    pub fn present(&self, var: Var, index: &[Operand]) -> Option<Operand> {
+        self.present[var].get(&element(index)?).copied()
     }
 
     pub fn loaded(&mut self, var: Var, index: &[Operand], value: Value) {
@@ -96,12 +96,16 @@ impl Variables {
     }
 
     pub fn stored(&mut self, var: Var, args: &[Operand]) {
-        match element(&args[1..]) {
-            Some(element) if args[0].as_value().is_none() || self.regions[var] != Only::Several => {
-                self.learn(var, element, args[0])
-            }
-            Some(element) => _ = self.present[var].remove(&element),
-            None => self.present[var].clear(),
+        let is_followed = args[0].as_value().is_none() || self.regions[var] != Only::Several;
+        self.holds(var, &args[1..], is_followed.then_some(args[0]));
+    }
+
+    /// Notes a store, and what was stored if later loads are to know it.
+    pub fn holds(&mut self, var: Var, index: &[Operand], stored: Option<Operand>) {
+        match (element(index), stored) {
+            (Some(element), Some(stored)) => self.learn(var, element, stored),
+            (Some(element), None) => _ = self.present[var].remove(&element),
+            (None, _) => self.present[var].clear(),
         }
     }
 

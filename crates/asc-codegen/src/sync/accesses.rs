@@ -1,5 +1,6 @@
 //! What each instruction reads and writes, and whether two such accesses can collide.
 
+use std::mem::{Discriminant, discriminant};
 use std::ops::Range;
 
 use asc_ir::instruction::Access as Mode;
@@ -32,6 +33,15 @@ struct Access {
     rivals: Pipes,
 }
 
+/// What all the accesses have in common that one summary stands for.
+#[derive(PartialEq, Eq, Hash)]
+struct Kind {
+    place: Discriminant<Place>,
+    roots: Roots,
+    writes: bool,
+    is_promised_apart: bool,
+}
+
 pub struct Accesses<'a> {
     kernel: &'a Kernel,
     analysis: &'a Analysis,
@@ -39,6 +49,7 @@ pub struct Accesses<'a> {
     /// Instructions move as flags are inserted, so they are known by what they are.
     by_instruction: FxHashMap<(Call, asc_ir::Args), Range<AccessId>>,
     by_ring: Vec<(Ring, Range<AccessId>)>,
+    summaries: FxHashMap<Kind, AccessId>,
     buffer_rivals: SecondaryMap<Buffer, Pipes>,
     tensor_rivals: Vec<Pipes>,
     reads_counts: bool,
@@ -52,7 +63,7 @@ impl<'a> Accesses<'a> {
         asc_ir::walk(body, &mut |inst| {
             let Op::Call(call) = inst.op else { return };
             reads_counts |= call.spec().merge_counts == Some(Mode::Read);
-            for root in inst.args.iter().flat_map(|&arg| analysis.roots(arg)) {
+            for root in inst.args.iter().flat_map(|&arg| analysis.views.roots(arg)) {
                 let pipes = match *root {
                     Root::Buffer(buffer) => &mut users[buffer],
                     Root::Tensor(position) => &mut tensor_rivals[position],
@@ -61,9 +72,18 @@ impl<'a> Accesses<'a> {
                 pipes.add(Pipes::of(call.spec().pipe));
             }
         });
-        let (all, by_instruction, by_ring, buffer_rivals) = Default::default();
-        let mut accesses =
-            Self { kernel, analysis, all, by_instruction, by_ring, buffer_rivals, tensor_rivals, reads_counts };
+        let (all, by_instruction, by_ring, summaries, buffer_rivals) = Default::default();
+        let mut accesses = Self {
+            kernel,
+            analysis,
+            all,
+            by_instruction,
+            by_ring,
+            summaries,
+            buffer_rivals,
+            tensor_rivals,
+            reads_counts,
+        };
         accesses.find_buffer_rivals(&users);
         accesses
     }
@@ -122,7 +142,7 @@ impl<'a> Accesses<'a> {
             .views()
             .map(|(position, memory)| {
                 let roots: Roots =
-                    self.analysis.roots(inst.args[position]).iter().copied().filter(is_writable).collect();
+                    self.analysis.views.roots(inst.args[position]).iter().copied().filter(is_writable).collect();
                 // The scalar unit moves whole cache lines of global memory.
                 let is_exact = !roots.is_empty() && (spec.pipe != Pipe::Scalar || matches!(roots[0], Root::Buffer(_)));
                 (
@@ -183,6 +203,21 @@ impl<'a> Accesses<'a> {
         first..self.all.len()
     }
 
+    /// An access that collides with all that this one might, wherever in its roots that is.
+    pub fn summary(&mut self, access: AccessId) -> AccessId {
+        let Access { ref place, writes, is_promised_apart, rivals } = self.all[access];
+        let (roots, anywhere) = match place {
+            Place::Memory(roots, _) => (roots.clone(), Place::Memory(roots.clone(), None)),
+            Place::MergeCounts => (Roots::new(), Place::MergeCounts),
+            Place::Scratch => (Roots::new(), Place::Scratch),
+        };
+        let kind = Kind { place: discriminant(place), roots, writes, is_promised_apart };
+        *self.summaries.entry(kind).or_insert_with(|| {
+            self.all.push(Access { place: anywhere, writes, is_promised_apart, rivals });
+            self.all.len() - 1
+        })
+    }
+
     /// The ring of each root that it may touch.
     pub fn rings(&self, access: AccessId) -> impl Iterator<Item = Option<Ring>> {
         let roots = if let Place::Memory(roots, _) = &self.all[access].place { &roots[..] } else { &[] };
@@ -204,7 +239,7 @@ impl<'a> Accesses<'a> {
 
     /// Whether a counted loop has at least one iteration.
     pub fn always_runs(&self, repetition: &Inst) -> bool {
-        let range = |operand: Operand| self.analysis.ranges.get(operand);
+        let range = |operand: Operand| self.analysis.prover.ranges.get(operand);
         range(repetition.args[0]).most < range(repetition.args[1]).least
     }
 
@@ -239,6 +274,10 @@ impl<'a> Accesses<'a> {
         if first.base != second.base
             || carried_by.is_some_and(|label| !stays_put && analysis.varies_in(first.base, label))
         {
+            return false;
+        }
+        // Two that start together are apart only if one is empty, which is not worth hiding from the verifier.
+        if carried_by.is_none() && first.first_byte() == second.first_byte() {
             return false;
         }
         first.covers().any(|stretch| {

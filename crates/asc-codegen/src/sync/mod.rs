@@ -15,11 +15,16 @@ use smallvec::SmallVec;
 
 use self::accesses::{AccessId, Accesses};
 use crate::analysis::Analysis;
+use crate::flow::insert_all;
+
+/// How many accesses in flight are told apart exactly.
+const MOST_FACTS: usize = 96;
 
 pub fn synchronise(kernel: &mut Kernel, analysis: &Analysis) {
     let mut body = std::mem::take(&mut kernel.body);
     let accesses = Accesses::new(kernel, analysis, &body);
-    let mut walker = Walker { kernel, accesses, jumps: Vec::new(), deferred: Vec::new(), used: Vec::new() };
+    let mut walker =
+        Walker { kernel, accesses, jumps: Vec::new(), deferred: Vec::new(), used: Vec::new(), most_facts: MOST_FACTS };
     walker.region(&mut body, InFlight::new(), Mode::Discover);
     for event in walker.used {
         *kernel.event_ids.entry(event).or_default() += 1;
@@ -64,9 +69,12 @@ struct Fact {
     ordered: Pipes,
 }
 
+/// No two facts that are in flight together have the same.
+type Key = (AccessId, Option<Label>, Pipe);
+
 impl Fact {
-    fn key(&self) -> (AccessId, Option<Label>) {
-        (self.access, self.carried_by)
+    fn key(&self) -> Key {
+        (self.access, self.carried_by, self.pipe)
     }
 
     /// Whether a flag that is set on `pipe` comes after it.
@@ -105,7 +113,7 @@ enum Mode {
 }
 
 /// A pipe that must run after a fact.
-type Need = ((AccessId, Option<Label>), Pipe);
+type Need = (Key, Pipe);
 
 struct Walker<'a> {
     kernel: &'a Kernel,
@@ -114,6 +122,8 @@ struct Walker<'a> {
     jumps: Vec<[Option<InFlight>; 2]>,
     deferred: Vec<Need>,
     used: Vec<Event>,
+    /// How many may be in flight before they are summed up.
+    most_facts: usize,
 }
 
 impl Walker<'_> {
@@ -132,15 +142,7 @@ impl Walker<'_> {
             }
             insertions.extend(inserted.drain(..).map(|inst| (position, inst)));
         }
-        if !insertions.is_empty() {
-            let mut insertions = insertions.into_iter().peekable();
-            for (position, inst) in std::mem::take(region).into_iter().enumerate() {
-                region.extend(
-                    std::iter::from_fn(|| insertions.next_if(|(before, _)| *before == position)).map(|(_, inst)| inst),
-                );
-                region.push(inst);
-            }
-        }
+        insert_all(region, insertions);
         state
     }
 
@@ -174,6 +176,7 @@ impl Walker<'_> {
                         pipe: call.spec().pipe,
                         ordered: Pipes::default(),
                     }));
+                    facts = self.bounded(facts);
                 }
             }
             Op::SetFlag(event, Some(label)) => self.release(Ring { label, event }, &mut facts, mode, inst.site, before),
@@ -193,6 +196,20 @@ impl Walker<'_> {
             _ => {}
         }
         Some(facts)
+    }
+
+    /// Sums up a long list by what its accesses point into. That can cost a needless flag, but each instruction is
+    /// compared with the whole list, and an unrolled loop could make it any length.
+    fn bounded(&mut self, mut facts: InFlight) -> InFlight {
+        if facts.len() <= self.most_facts {
+            return facts;
+        }
+        facts.iter_mut().for_each(|fact| fact.access = self.accesses.summary(fact.access));
+        let mut merged = None;
+        join(&mut merged, Some(facts));
+        let merged = merged.unwrap_or_default();
+        self.most_facts = MOST_FACTS.max(2 * merged.len());
+        merged
     }
 
     /// A ring's flag must come after every use of its slot. From then on the ring answers for them.
@@ -307,7 +324,7 @@ impl Walker<'_> {
         let mut passed = leaving(self.iteration(body, facts.clone(), Mode::Defer));
         let needs = std::mem::replace(&mut self.deferred, outer_needs);
         self.satisfy(needs.into(), &mut facts, mode, inst.site, before);
-        if is_counted && !self.accesses.always_runs(inst) {
+        if is_counted && (passed.is_none() || !self.accesses.always_runs(inst)) {
             passed = Some(facts);
         } else if let Some(passed) = &mut passed {
             // What was just inserted before the loop holds after it too.

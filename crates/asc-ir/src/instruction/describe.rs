@@ -117,12 +117,17 @@ pub fn choice(spellings: &'static [&'static str]) -> ParamKind {
 }
 
 pub fn typed(elem: Elem, range: RangeInclusive<u64>) -> Number {
-    Number { elem, field: None, range, limit_bits: None, whole_bytes: 1, help: None }
+    Number { elem, field: None, range, limit_bits: None, whole_bytes: 1, is_within_a_tile: false, help: None }
 }
 
 /// A `usize` that C++ takes as a plain argument.
 pub fn count(range: RangeInclusive<u64>) -> Number {
     typed(U64, range)
+}
+
+/// A number of elements of a tile, or a position among them, which the vendor documents up to `max`.
+pub fn in_tile(max: u64) -> Number {
+    Number { is_within_a_tile: true, ..count(0..=max) }
 }
 
 /// A `usize` that C++ takes in braces, where it may not narrow silently.
@@ -216,7 +221,7 @@ impl Description for Lanes {
                         *memory = memory.clone().elements(1, &["count"]);
                     }
                 }
-                return count(0..=i32::MAX as u64).add_to(spec, "count", form);
+                return in_tile(i32::MAX as u64).add_to(spec, "count", form);
             }
             Form::Prefix => count(0..=128).up_to_bytes(REPEAT_BYTES).add_to(spec, "mask", form),
             Form::Bits => fields![mask_low: value(U64), mask_high: value(U64)].add_to(spec, name, form),

@@ -4,6 +4,7 @@
 use std::ops::RangeInclusive;
 
 use super::{CmpMode, Number, ParamKind, RoundMode, Strides};
+use crate::chip::UB_BYTES;
 use crate::{Call, Diagnostic, Dtype, Form, Opcode};
 
 /// A broken rule, with no place attached yet.
@@ -37,6 +38,12 @@ impl Number {
         let lane_bits = u64::from(call.types[0].bits().max(call.types[1].bits()));
         let limit = self.limit_bits.map_or(u64::MAX, |bits| if bits == 0 { lane_bits } else { bits / lane_bits });
         *self.range.start()..=limit.min(*self.range.end())
+    }
+
+    /// The most that reaches the hardware whole. C++ and the vendor's headers cut a greater one to its field silently.
+    pub fn most_passed(&self, call: Call) -> u64 {
+        let most = *self.range(call).end();
+        if self.is_within_a_tile { most.min(UB_BYTES) } else { most }
     }
 
     /// What it must be a multiple of in a given call; a power of two.

@@ -96,6 +96,8 @@ pub struct Number {
     pub(super) limit_bits: Option<u64>,
     /// As a count of `T`, it must fill a multiple of this many bytes.
     pub(super) whole_bytes: u64,
+    /// Whether it counts elements of one tile, and so cannot rightly exceed the size of the Unified Buffer.
+    pub(super) is_within_a_tile: bool,
     pub(super) help: Option<&'static str>,
 }
 

@@ -83,21 +83,21 @@ macro_rules! instruction_table {
             DataCopyIn "DataCopy" pub fn data_copy_in<T: Element>(
                 dst: Tile<T> = writes(T).elements(1, &["count"]),
                 src: impl Source<T> = reads(T).global().elements(1, &["count"]),
-                count: Count = count(0..=U32_MAX).in_whole(32),
+                count: Count = in_tile(U32_MAX).in_whole(32),
             ) on(CopyIn) => "DataCopy($dst, $src, $count);";
 
             /// Copies `count` elements, a whole number of 32-byte blocks, to global memory.
             DataCopyOut "DataCopy" pub fn data_copy_out<T: Element>(
                 dst: Output<T> = writes(T).global().elements(1, &["count"]),
                 src: Tile<T> = reads(T).elements(1, &["count"]),
-                count: Count = count(0..=U32_MAX).in_whole(32),
+                count: Count = in_tile(U32_MAX).in_whole(32),
             ) on(CopyOut) => "DataCopy($dst, $src, $count);";
 
             /// Copies `count` elements, a whole number of 32-byte blocks, within the Unified Buffer.
             DataCopyLocal "DataCopy" pub fn data_copy_local<T: Element>(
                 dst: Tile<T> = writes(T).elements(1, &["count"]),
                 src: Tile<T> = reads(T).elements(1, &["count"]),
-                count: Count = count(0..=U32_MAX).in_whole(32),
+                count: Count = in_tile(U32_MAX).in_whole(32),
             ) on(Vector) => "DataCopy($dst, $src, $count);";
 
             /// Copies rows of whole blocks, with gaps between them, from global memory.
@@ -177,7 +177,7 @@ macro_rules! instruction_table {
             /// through `f32`; [`iota`](crate::iota) has neither fault.
             CreateVecIndex "CreateVecIndex" pub fn create_vec_index<T: VectorNumber>(
                 dst: Tile<T> = writes(T).elements(1, &["count"]), first: Val<T> = value(T),
-                count: Count = count(0..=U32_MAX),
+                count: Count = in_tile(U32_MAX),
             ) on(Vector).starting_on(Scalar) => "CreateVecIndex($dst, $first, $count);";
 
             /// `dst = a + b`.
@@ -311,13 +311,13 @@ macro_rules! instruction_table {
             /// leaves the remaining bits undefined.
             Compare "Compare" pub fn compare<T: Comparable>(
                 bits: Tile<u8> = writes(U8), a: Tile<T> = reads(T), b: Tile<T> = reads(T),
-                mode: CmpMode = choice(CmpMode::SPELLINGS), count: Count = count(0..=U32_MAX).in_whole(256),
+                mode: CmpMode = choice(CmpMode::SPELLINGS), count: Count = in_tile(U32_MAX).in_whole(256),
             ) on(Vector) => "Compare($bits, $a, $b, CMPMODE::$mode, $count);";
 
             /// [`compare`] against one value.
             CompareScalar "CompareScalar" pub fn compare_scalar<T: Comparable>(
                 bits: Tile<u8> = writes(U8), a: Tile<T> = reads(T), b: Val<T> = value(T),
-                mode: CmpMode = choice(CmpMode::SPELLINGS), count: Count = count(0..=U32_MAX).in_whole(256),
+                mode: CmpMode = choice(CmpMode::SPELLINGS), count: Count = in_tile(U32_MAX).in_whole(256),
             ) on(Vector) => "CompareScalar($bits, $a, $b, CMPMODE::$mode, $count);";
 
             /// Takes lane `i` from `a` if bit `i` is set, and otherwise from `b`. With `SelMode::CMPMASK_SPR` every
@@ -325,13 +325,13 @@ macro_rules! instruction_table {
             Select "Select" pub fn select<T: VectorFloat>(
                 dst: Tile<T> = writes(T).elements(1, &["count"]), bits: Tile<u8> = reads(U8),
                 a: Tile<T> = reads(T).elements(1, &["count"]), b: Tile<T> = reads(T).elements(1, &["count"]),
-                mode: SelMode = choice(SelMode::SPELLINGS), count: Count = count(0..=U32_MAX),
+                mode: SelMode = choice(SelMode::SPELLINGS), count: Count = in_tile(U32_MAX),
             ) on(Vector).in_place().using_scratch() => "Select($dst, $bits, $a, $b, SELMODE::VSEL_$mode, $count);";
 
             /// Takes lane `i` from `a` if bit `i` is set, and otherwise `b`.
             SelectScalar "Select" pub fn select_scalar<T: VectorFloat>(
                 dst: Tile<T> = writes(T).elements(1, &["count"]), bits: Tile<u8> = reads(U8),
-                a: Tile<T> = reads(T).elements(1, &["count"]), b: Val<T> = value(T), count: Count = count(0..=U32_MAX),
+                a: Tile<T> = reads(T).elements(1, &["count"]), b: Val<T> = value(T), count: Count = in_tile(U32_MAX),
             ) on(Vector).in_place().using_scratch() =>
                 "Select($dst, $bits, $a, $b, SELMODE::VSEL_TENSOR_SCALAR_MODE, $count);";
 
@@ -360,7 +360,7 @@ macro_rules! instruction_table {
             Gather "Gather" pub fn gather<T: Lane>(
                 dst: Tile<T> = writes(T).elements(1, &["count"]), src: Tile<T> = reads(T),
                 offsets: Tile<u32> = reads(U32).elements(1, &["count"]), base: Count = count(0..=U32_MAX),
-                count: Count = count(0..=U32_MAX).up_to_255_repeats().or("`Tile::gather` takes any length"),
+                count: Count = in_tile(U32_MAX).up_to_255_repeats().or("`Tile::gather` takes any length"),
             ) on(Vector) => "Gather($dst, $src, $offsets, $base, $count);";
 
             /// Fills one block with each element of `src`, eight in a repeat.
@@ -422,12 +422,12 @@ macro_rules! instruction_table {
 
             /// `tile[index]`.
             GetLocal "GetValue" pub(crate) fn get_local<T: Element>(
-                src: Tile<T> = reads(T).element_aligned().at("index"), index: Count = count(0..=u64::MAX),
+                src: Tile<T> = reads(T).element_aligned().at("index"), index: Count = in_tile(u64::MAX),
             ) -> Val<T> = [T], on(Scalar) => "%0 = $src.GetValue($index);";
 
             /// `tile[index] = value`.
             SetLocal "SetValue" pub(crate) fn set_local<T: Element>(
-                dst: Tile<T> = writes(T).element_aligned().at("index"), index: Count = count(0..=u64::MAX),
+                dst: Tile<T> = writes(T).element_aligned().at("index"), index: Count = in_tile(u64::MAX),
                 value: Val<T> = value(T),
             ) on(Scalar) => "$dst.SetValue($index, $value);";
 

@@ -165,6 +165,25 @@ pub(crate) fn assert(condition: Val<bool>, message: &str) {
     branch.finish();
 }
 
+/// Stops the kernel unless `lower <= upper`. `message` shows the two where it has `{lower}` and `{upper}`.
+#[track_caller]
+pub(crate) fn check_at_most(lower: Val<usize>, upper: Val<usize>, message: &str) {
+    check(le(lower, upper), message, &[("lower", lower), ("upper", upper)]);
+}
+
+/// Stops the kernel unless `condition` holds. `message` may name each of `numbers` in braces.
+#[track_caller]
+pub(crate) fn check(condition: Val<bool>, message: &str, numbers: &[(&str, Val<usize>)]) {
+    if condition.operand.as_int() == Some(1) {
+        return;
+    }
+    let number = |name| numbers.iter().find(|(other, _)| *other == name).expect("the message names its numbers").1;
+    let pieces = message.split(['{', '}']).step_by(2).map(str::to_owned).collect();
+    let shown = message.split(['{', '}']).skip(1).step_by(2).map(|name| number(name).operand);
+    let args: Vec<_> = [condition.operand].into_iter().chain(shown).collect();
+    build_here(|builder| builder.effect(Op::Check(pieces), &args));
+}
+
 /// Reports a mistake at the caller's place.
 #[track_caller]
 pub(crate) fn error(diagnostic: Diagnostic) {

@@ -4,7 +4,14 @@ use std::ops;
 
 use super::Tile;
 use crate::instructions::*;
+use crate::stage::check_at_most;
 use crate::{Lane, Rectifiable, Staged, Val, VectorFloat, VectorInteger, VectorNumber, device};
+
+/// The lanes of a right operand beyond its length hold nothing that was meant to be used.
+#[track_caller]
+pub(super) fn check_right_operand(right: Val<usize>, left: Val<usize>) {
+    check_at_most(left, right, "the right operand has {upper} lanes, but the left has {lower}");
+}
 
 /// The right-hand side of an elementwise operation: a tile, or one value for every lane.
 #[device]
@@ -28,12 +35,7 @@ impl<T: Lane> TileOrScalar<T> for Tile<T> {
     const IS_SCALAR: bool = false;
 
     fn spread(self, like: Tile<T>) -> Tile<T> {
-        assert!(
-            self.len() >= like.len(),
-            "the right operand has {} lanes, but the left has {}",
-            self.len(),
-            like.len()
-        );
+        check_right_operand(self.len(), like.len());
         self
     }
 

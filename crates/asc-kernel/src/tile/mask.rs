@@ -5,10 +5,11 @@ use std::ops;
 use asc_ir::ScalarOp;
 use half::f16;
 
+use super::arithmetic::check_right_operand;
 use super::{Tile, TileOrScalar};
 use crate::instructions::*;
-use crate::stage::Compare;
-use crate::{Comparable, Lane, VectorFloat, device};
+use crate::stage::{Compare, check_at_most};
+use crate::{Comparable, Lane, Val, VectorFloat, device};
 
 /// One bit for each lane of a tile: what `<`, `==` and the other comparisons of tiles give.
 ///
@@ -123,6 +124,13 @@ impl Ordered for i16 {
     }
 }
 
+impl Mask {
+    #[track_caller]
+    fn check_covers(self, lanes: Val<usize>) {
+        check_at_most(lanes, self.len, "the mask has {upper} lanes, but the tile has {lower}");
+    }
+}
+
 #[device]
 impl Mask {
     fn words(self) -> Tile<u16> {
@@ -135,6 +143,7 @@ impl Mask {
 
     /// Each lane from `a` where the bit is set, and otherwise from `b`.
     pub fn select<T: Lane, R: TileOrScalar<T>>(self, a: Tile<T>, b: R) -> Tile<T> {
+        self.check_covers(a.len());
         let chosen = a.like::<T>();
         if const { size_of::<T>() == 2 } {
             self.select_as::<T, f16, R>(chosen, a, b);
@@ -187,7 +196,8 @@ macro_rules! combinations {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
-                self.with_words(self.words() $symbol other.words())
+                check_right_operand(other.len, self.len);
+                self.with_words(self.words() $symbol other.words().with_fitting_len(self.words().len()))
             }
         }
     )*};
@@ -220,21 +230,27 @@ impl ops::Not for Mask {
 impl<T: Lane> Tile<T> {
     /// The lanes whose bit is set, in order. The result's length is their number.
     pub fn compress(self, keep: Mask) -> Self {
-        self.like().compress_from(self, keep)
+        self.like().pack(self, keep)
     }
 
     /// [`Self::compress`], overwriting this tile.
     pub fn compress_in_place(self, keep: Mask) -> Self {
-        self.compress_from(self, keep)
+        self.pack(self, keep)
     }
 
     /// The lanes of `source` whose bit is set, at the start of this tile. Returns the part that holds them.
     pub fn compress_from(self, source: Self, keep: Mask) -> Self {
+        self.with_len(self.pack(source, keep).len())
+    }
+
+    /// [`Self::compress_from`], where there is known to be room.
+    fn pack(self, source: Self, keep: Mask) -> Self {
+        keep.check_covers(source.len());
         let kept = if source.is_empty() {
             0
         } else {
             gather_mask_bits(self, source, keep.bits.reinterpret(), true, source.len(), GatherMaskParams::once())
         };
-        self.with_len(kept)
+        self.with_fitting_len(kept)
     }
 }

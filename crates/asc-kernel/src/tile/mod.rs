@@ -5,6 +5,7 @@ mod convert;
 mod mask;
 mod movement;
 mod reduce;
+mod scan;
 mod sort;
 
 use std::marker::PhantomData;
@@ -17,9 +18,9 @@ pub use self::mask::{Mask, Ordered};
 pub use self::movement::iota;
 pub use self::sort::{Payload, Records, merge, sort_descending};
 use crate::instructions::{Argument, Arguments, get_local};
-use crate::stage::{Visitor, build_here, lit, with_builder};
-use crate::view::{self, indexing};
-use crate::{Element, Staged, Val};
+use crate::stage::{Visitor, build_here, check_at_most, lit, with_builder};
+use crate::view::{self, Extent, indexing};
+use crate::{Element, Span, Staged, Val};
 
 /// Elements in the Unified Buffer.
 ///
@@ -34,22 +35,32 @@ use crate::{Element, Staged, Val};
 pub struct Tile<T> {
     view: Operand,
     len: Val<usize>,
+    /// What lengths and parts are checked against: the capacity, or less where only a run of the kernel can tell.
+    bound: Val<usize>,
     element: PhantomData<T>,
 }
 
 impl<T: Element> Tile<T> {
-    fn from_parts(view: Operand, len: Val<usize>) -> Self {
-        Self { view, len, element: PhantomData }
+    fn from_parts(view: Operand, Extent { len, bound }: Extent) -> Self {
+        Self { view, len, bound, element: PhantomData }
     }
 
     /// A tile of `capacity` elements, with no defined contents.
     #[track_caller]
     pub fn new(capacity: Val<usize>) -> Self {
-        Self::from_parts(build_here(|builder| builder.alloc(T::DTYPE, capacity.operand)), capacity)
+        let view = build_here(|builder| builder.alloc(T::DTYPE, capacity.operand));
+        Self::from_parts(view, Extent { len: capacity, bound: capacity })
     }
 
-    /// The same memory with another length, which must not exceed the capacity.
+    /// The same memory with another length. The kernel stops if that exceeds the capacity.
+    #[track_caller]
     pub fn with_len(self, len: Val<usize>) -> Self {
+        check_at_most(len, self.bound, "out of bounds: this is {lower} elements, but the tile has room for {upper}");
+        self.with_fitting_len(len)
+    }
+
+    /// [`Self::with_len`], for a length that follows from one that was checked.
+    fn with_fitting_len(self, len: Val<usize>) -> Self {
         Self { len, ..self }
     }
 
@@ -58,30 +69,47 @@ impl<T: Element> Tile<T> {
         lit(with_builder(|builder| builder.capacity(self.view)) as usize)
     }
 
-    /// `len` elements from `start`. Nothing beyond them can be reached through the result.
-    #[track_caller]
-    pub fn slice(self, start: Val<usize>, len: Val<usize>) -> Self {
-        Self::from_parts(view::slice(self.view, start, len), len)
-    }
-
     /// The same bytes as elements of another type.
     #[doc(alias = "ReinterpretCast")]
     #[track_caller]
     pub fn reinterpret<U: Element>(self) -> Tile<U> {
-        let (view, len) = view::reinterpret(self.view, self.len, T::DTYPE, U::DTYPE);
-        Tile::from_parts(view, len)
+        let (len, bound) = (view::rescale(self.len, T::DTYPE, U::DTYPE), view::rescale(self.bound, T::DTYPE, U::DTYPE));
+        Tile::from_parts(view::reinterpret(self.view, U::DTYPE), Extent { len, bound })
     }
 
     /// A tile of this one's length and capacity, with no defined contents.
     #[track_caller]
     pub fn like<U: Element>(self) -> Tile<U> {
-        Tile::new(self.capacity()).with_len(self.len)
+        Tile::new(self.capacity()).with_fitting_len(self.len)
     }
 
-    /// The elements from `start` on. Unlike `tile[start..]`, it still reaches the spare capacity beyond the length.
+    /// The elements from `start` on, if any. Unlike `tile[start..]`, it still reaches the spare capacity beyond the
+    /// length, and may start there.
     #[track_caller]
     pub fn skip(self, start: Val<usize>) -> Self {
-        Self::from_parts(view::slice(self.view, start, lit(usize::MAX)), self.len - start)
+        check_at_most(
+            start,
+            self.bound,
+            "out of bounds: this skips {lower} elements, but the tile has room for {upper}",
+        );
+        self.tail(start).with_fitting_len(self.len.saturating_sub(start))
+    }
+
+    /// The memory from `start` on, which must not be beyond the bound, with no length.
+    #[track_caller]
+    fn tail(self, start: Val<usize>) -> Self {
+        // A bound that stays a constant lets the compiler drop later checks.
+        let bound = if start.operand.as_int().is_some() { self.bound.saturating_sub(start) } else { self.bound };
+        Self::from_parts(view::slice(self.view, start, lit(usize::MAX)), Extent { len: lit(0), bound })
+    }
+
+    fn extent(self) -> Extent {
+        Extent { len: self.len, bound: self.bound }
+    }
+
+    #[track_caller]
+    fn part(self, Span { start, len }: Span) -> Self {
+        Self::from_parts(view::slice(self.view, start, len), Extent { len, bound: len })
     }
 
     #[track_caller]
@@ -102,9 +130,10 @@ impl<T: Element> Staged for Tile<T> {
     fn visit(&mut self, visitor: &mut Visitor<'_>) {
         visitor.leaf(&mut self.view);
         visitor.field("len", &mut self.len);
+        visitor.field("bound", &mut self.bound);
     }
 
     fn placeholder() -> Self {
-        Self::from_parts(view::nowhere(Space::Local, T::DTYPE), lit(0))
+        Self::from_parts(view::nowhere(Space::Local, T::DTYPE), Extent { len: lit(0), bound: lit(0) })
     }
 }

@@ -2,10 +2,25 @@
 
 use super::Tile;
 use crate::instructions::*;
-use crate::{Element, Lane, Source, device};
+use crate::stage::check_at_most;
+use crate::{Element, Lane, Source, Val, device};
 
 /// Bytes that one instruction covers in its 255 repeats.
 pub const MOST_BYTES: usize = 255 * 256;
+
+/// An index that is beyond every tile, and whose offset in bytes still fits its lane.
+const BEYOND_ANY_TILE: i32 = 1 << 28;
+
+impl<T: Element> Tile<T> {
+    /// [`Self::with_len`], with the ways out of a load that is too long.
+    #[track_caller]
+    fn with_room_for(self, len: Val<usize>) -> Self {
+        let message = "out of bounds: this loads {lower} elements, but the tile has room for {upper}; \
+                       raise its capacity, or load a part at a time";
+        check_at_most(len, self.bound, message);
+        self.with_fitting_len(len)
+    }
+}
 
 #[device]
 impl<T: Element> Tile<T> {
@@ -18,20 +33,21 @@ impl<T: Element> Tile<T> {
     /// 32-byte block is overwritten too.
     pub fn load_from(self, source: impl Source<T>) -> Self {
         let source = source.as_input();
+        let loaded = self.with_room_for(source.len());
         let row = DataCopyExtParams::contiguous(source.len() * size_of::<T>());
         data_copy_pad_in(self, source, row, DataCopyPadExtParams::none());
-        self.with_len(source.len())
+        loaded
     }
 
     /// Copies all of `source` to the start of this tile, bit for bit, and returns the part that holds it.
     pub fn copy_from(self, source: Self) -> Self {
         // A plain copy moves whole blocks. `x | x` moves any number of 16-bit lanes.
-        let halves = source.reinterpret::<u16>();
+        let (copy, halves) = (self.with_len(source.len()), source.reinterpret::<u16>());
         bitwise_or(self.reinterpret::<u16>(), halves, halves, halves.len());
         if const { size_of::<T>() == 1 } && source.len() % 2 == 1 {
             self[source.len() - 1] = source[source.len() - 1];
         }
-        self.with_len(source.len())
+        copy
     }
 
     /// A new tile with the same contents.
@@ -55,10 +71,13 @@ impl<T: Lane> Tile<T> {
 
     /// `self[i]` for each `i` of `indices`.
     pub fn gather(self, indices: Tile<i32>) -> Self {
-        self.gather_bytes((indices * size_of::<T>() as i32).reinterpret(), 0)
+        // No index may wrap around into the tile as it is scaled. The shift keeps the sign of a negative one.
+        let offsets = indices.min(BEYOND_ANY_TILE);
+        shift_left(offsets, offsets, const { size_of::<T>().ilog2() as i32 }, offsets.len());
+        self.gather_bytes(offsets.reinterpret(), 0)
     }
 
-    /// The element at byte `base + offset` for each of `offsets`.
+    /// The element at byte `base + offset` for each of `offsets`. It is two instructions shorter than [`Self::gather`].
     pub fn gather_bytes(self, offsets: Tile<u32>, base: usize) -> Self {
         let gathered = offsets.like();
         let most = MOST_BYTES / 4;

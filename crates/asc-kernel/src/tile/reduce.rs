@@ -1,4 +1,4 @@
-//! Reductions and prefix sums.
+//! Reductions.
 
 use super::movement::MOST_BYTES;
 use super::{ConvertsTo, Tile};
@@ -103,32 +103,5 @@ impl<T: VectorNumber + ConvertsTo<f32> + ConvertsTo<i32>> Tile<T> {
     #[doc(alias = "ReduceMax")]
     pub fn reduce_max(self) -> T {
         reduce::<T, GREATEST>(self, T::LOWEST)
-    }
-}
-
-#[device]
-impl<T: VectorNumber> Tile<T> {
-    /// Each lane plus all before it.
-    #[doc(alias = "CumSum")]
-    pub fn prefix_sum(self) -> Self {
-        // Each round adds the sums to themselves at twice the distance. Zeros in front supply what shifts in.
-        let block = 32 / size_of::<T>();
-        let padded = Tile::<T>::new(block + self.capacity());
-        padded[..block].fill(0 as T);
-        let sums = padded.skip(block).copy_from(self);
-        let offsets = (self.positions() * size_of::<T>() as i32).reinterpret();
-        let mut distance = 1;
-        while distance < block.min(self.len()) {
-            let shifted = padded.gather_bytes(offsets, (block - distance) * size_of::<T>());
-            add(sums, sums, shifted, self.len());
-            distance *= 2;
-        }
-        // From a block on, a shift is only another view.
-        while distance < self.len() {
-            let shifted = sums.with_len(self.len() - distance).copied();
-            add(sums.skip(distance), sums.skip(distance), shifted, shifted.len());
-            distance *= 2;
-        }
-        sums
     }
 }

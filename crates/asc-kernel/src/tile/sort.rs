@@ -7,8 +7,8 @@ use std::marker::PhantomData;
 
 use super::Tile;
 use crate::instructions::*;
-use crate::stage::Visitor;
-use crate::{Lane, Score, Sequence, Staged, Val, device};
+use crate::stage::{Visitor, check, check_at_most, eq, lit, lt};
+use crate::{Lane, Score, Sequence, Span, Staged, Val, device};
 
 /// The most records in one queue of a merge.
 const MAX_QUEUE: usize = 4095;
@@ -18,6 +18,9 @@ const MAX_SORT32: usize = 255 * 32;
 const MAX_RUN: usize = 8192;
 /// Leaving a shorter run than this out of a pass saves less than the further instructions cost.
 const SHORTEST_SPARED: usize = 128;
+
+/// More records than the Unified Buffer holds, yet few enough to count their bytes.
+const TOO_MANY: usize = 1 << 30;
 
 /// A 32-bit type, which can ride along with a score.
 #[diagnostic::on_unimplemented(message = "a payload is `i32`, `u32` or `f32`, not `{Self}`")]
@@ -39,6 +42,7 @@ impl<T: Score, P: Payload> Staged for Records<T, P> {
     fn visit(&mut self, visitor: &mut Visitor<'_>) {
         visitor.leaf(&mut self.raw.view);
         visitor.field("len", &mut self.len);
+        visitor.field("bound", &mut self.raw.bound);
     }
 
     fn placeholder() -> Self {
@@ -49,7 +53,35 @@ impl<T: Score, P: Payload> Staged for Records<T, P> {
 impl<T: Score, P: Payload> Records<T, P> {
     /// `raw`'s own length is not kept up, so it is dropped here and worked out in [`Self::raw`].
     fn from_parts(raw: Tile<T>, len: Val<usize>) -> Self {
-        Self { raw: raw.with_len(Val::default()), len, payload: PhantomData }
+        Self { raw: raw.with_fitting_len(Val::default()), len, payload: PhantomData }
+    }
+
+    /// What counts of records are checked against. That comes before they are scaled, which could wrap them around.
+    #[track_caller]
+    fn bound(self) -> Val<usize> {
+        self.raw.bound / lit(Self::WIDTH)
+    }
+
+    #[track_caller]
+    fn check_room_for(self, count: Val<usize>) {
+        check_at_most(count, self.bound(), "out of bounds: this is {lower} records, but there is room for {upper}");
+    }
+
+    /// How many rows of whole groups these are. The kernel stops unless that is what they are.
+    #[track_caller]
+    fn count_rows(self, row_len: Val<usize>) -> Val<usize> {
+        check_at_most(row_len, lit(MAX_RUN), "a row has {lower} records, but at most {upper} can be merged");
+        let rows = self.len / row_len;
+        let are_whole = eq(rows * (row_len & lit(!31)), self.len);
+        let message = "{len} records are not whole rows of {row_len}, each of whole groups of 32";
+        check(are_whole, message, &[("len", self.len), ("row_len", row_len)]);
+        rows
+    }
+
+    #[track_caller]
+    fn check_index(self, index: Val<usize>) {
+        let message = "out of bounds: this is record {index}, but there is room for {bound}";
+        check(lt(index, self.bound()), message, &[("index", index), ("bound", self.bound())]);
     }
 }
 
@@ -60,7 +92,7 @@ impl<T: Score, P: Payload> Records<T, P> {
 
     /// Room for `capacity` records, with no defined contents.
     pub fn new(capacity: usize) -> Self {
-        Self::from_parts(Tile::new(capacity * Self::WIDTH), capacity)
+        Self::from_parts(Tile::new(capacity.min(TOO_MANY) * Self::WIDTH), capacity)
     }
 
     /// The records that `raw` holds.
@@ -70,7 +102,7 @@ impl<T: Score, P: Payload> Records<T, P> {
 
     /// The records as the instructions and copies take them.
     pub fn raw(self) -> Tile<T> {
-        self.raw.with_len(self.len * Self::WIDTH)
+        self.raw.with_fitting_len(self.len * Self::WIDTH)
     }
 
     /// How many records there are.
@@ -90,26 +122,33 @@ impl<T: Score, P: Payload> Records<T, P> {
 
     /// The first `len` records.
     pub fn with_len(self, len: usize) -> Self {
+        self.check_room_for(len);
         Self::from_parts(self.raw, len)
     }
 
     /// `len` records from `start`, with room for `capacity` and no more.
     pub fn part(self, start: usize, len: usize, capacity: usize) -> Self {
-        Self::from_parts(self.raw.slice(start * Self::WIDTH, capacity * Self::WIDTH), len)
+        self.check_room_for(start);
+        self.check_room_for(start + len.min(TOO_MANY));
+        let room = Span { start: start * Self::WIDTH, len: capacity.min(TOO_MANY) * Self::WIDTH };
+        Self::from_parts(self.raw.part(room), 0).with_len(len)
     }
 
-    /// The records from `start` on. A merge reads from any record, but other instructions only from every fourth.
+    /// The records from `start` on, if any. A merge reads from any record, but other instructions only from every fourth.
     pub fn skip(self, start: usize) -> Self {
-        Self::from_parts(self.raw.skip(start * Self::WIDTH), self.len - start)
+        self.check_room_for(start);
+        Self::from_parts(self.raw.tail(start * Self::WIDTH), self.len.saturating_sub(start))
     }
 
     /// The score of one record.
     pub fn score(self, index: usize) -> T {
+        self.check_index(index);
         self.raw[index * Self::WIDTH]
     }
 
     /// The payload of one record.
     pub fn payload(self, index: usize) -> P {
+        self.check_index(index);
         self.raw.reinterpret::<P>()[index * 2 + 1]
     }
 
@@ -134,6 +173,17 @@ impl<T: Score, P: Payload> Records<T, P> {
         field
     }
 
+    /// `len` records from `start`, which are known to lie within these.
+    fn queue(self, start: usize, len: usize) -> Self {
+        Self::from_parts(self.raw.tail(start * Self::WIDTH), len)
+    }
+
+    /// The four queues that these records are cut into at three rising places among them.
+    fn cut(self, [end1, end2, end3]: [usize; 3]) -> [Self; 4] {
+        let (a, b) = (Self::from_parts(self.raw, end1), self.queue(end1, end2 - end1));
+        [a, b, self.queue(end2, end3 - end2), self.queue(end3, self.len - end3)]
+    }
+
     /// Merges the first `queues` of four queues into this.
     fn merge_from(self, sources: [Self; 4], queues: usize, repeat_times: usize) {
         let [a, b, c, d] = sources;
@@ -147,16 +197,14 @@ impl<T: Score, P: Payload> Records<T, P> {
     pub fn merge_runs(self, source: Self, run: usize) {
         let groups = source.len / (4 * run);
         if groups > 0 {
-            let queues = [source, source.skip(run), source.skip(2 * run), source.skip(3 * run)];
-            let [a, b, c, d] = queues;
-            self.merge_from([a.with_len(run), b.with_len(run), c.with_len(run), d.with_len(run)], 4, groups);
+            let (a, b) = (Self::from_parts(source.raw, run), source.queue(run, run));
+            self.merge_from([a, b, source.queue(2 * run, run), source.queue(3 * run, run)], 4, groups);
         }
         let done = groups * 4 * run;
-        let (dst, rest) = (self.skip(done), source.skip(done));
+        let (dst, rest) = (self.queue(done, 0), source.queue(done, source.len - done));
         if rest.len > run {
             let (end2, end3) = (rest.len.min(2 * run), rest.len.min(3 * run));
-            let (b, c) = (rest.with_len(end2).skip(run), rest.with_len(end3).skip(end2));
-            dst.merge_from([rest.with_len(run), b, c, rest.skip(end3)], rest.len.div_ceil(run), 1);
+            dst.merge_from(rest.cut([run, end2, end3]), rest.len.div_ceil(run), 1);
         } else if rest.len > 0 {
             dst.raw.copy_from(rest.raw());
         }
@@ -165,17 +213,18 @@ impl<T: Score, P: Payload> Records<T, P> {
     /// Sorts each row of `row_len` records, at most 8192, which holds whole groups of 32 as `sort32` leaves them. These
     /// records are overwritten.
     pub fn merge_groups(self, row_len: usize) -> Self {
-        self.merge_rows(Self::new(self.capacity()), self.len / row_len, row_len, 32).0
+        self.merge_rows(Self::new(self.capacity()), self.count_rows(row_len), row_len, 32).0
     }
 
     /// [`Self::merge_groups`], giving only the best `k` of each, which is a multiple of 4.
     pub fn merge_best(self, row_len: usize, k: usize) -> Self {
-        let (mut runs, mut spare, mut run) = (self, Self::new(self.capacity()), 32);
+        check_kept(k);
+        let (rows, mut runs, mut spare, mut run) = (self.count_rows(row_len), self, Self::new(self.capacity()), 32);
         if k <= 16 && row_len > 32 {
             run = k.next_power_of_two();
             (runs, spare) = (spare.copy_heads(runs, 32, run), runs);
         }
-        let (rows, row_len) = (self.len / row_len, row_len / 32 * run);
+        let row_len = row_len / 32 * run;
         (runs, spare) = runs.merge_rows(spare, rows, row_len, run);
         if k < row_len && rows > 1 {
             runs = spare.copy_heads(runs, row_len, k);
@@ -215,8 +264,8 @@ impl<T: Score, P: Payload> Records<T, P> {
             let is_one_part = rows == 1 || (spared == 0 && row_len & (4 * run - 1) == 0);
             let (parts, part_len) = if is_one_part { (1, self.len) } else { (rows, row_len) };
             for part in 0..parts {
-                let start = part * part_len + spared;
-                spare.skip(start).merge_runs(runs.skip(start).with_len(part_len - spared), run);
+                let (start, len) = (part * part_len + spared, part_len - spared);
+                spare.queue(start, len).merge_runs(runs.queue(start, len), run);
             }
             (runs, spare) = (spare, runs);
             run *= 4;
@@ -230,9 +279,7 @@ impl<T: Score, P: Payload> Records<T, P> {
             }
             for row in 0..rows {
                 let start = row * row_len;
-                let row = runs.skip(start).with_len(row_len);
-                let (b, c) = (row.with_len(ends[1]).skip(ends[0]), row.with_len(ends[2]).skip(ends[1]));
-                spare.skip(start).merge_from([row.with_len(ends[0]), b, c, row.skip(ends[2])], 4, 1);
+                spare.queue(start, row_len).merge_from(runs.queue(start, row_len).cut(ends), 4, 1);
             }
             (runs, spare) = (spare, runs);
         }
@@ -302,6 +349,7 @@ impl<T: Score, P: Payload> Records<T, P> {
 #[device]
 #[doc(alias = "Sort")]
 pub fn sort_descending<T: Score, P: Payload>(scores: Tile<T>, payloads: Tile<P>) -> Records<T, P> {
+    check_payloads(payloads.len(), scores.len());
     let capacity = scores.capacity().next_multiple_of(32);
     let groups = Records::<T, P>::new(capacity).with_len(scores.len());
     sort_groups(groups, scores, payloads.reinterpret());
@@ -311,6 +359,16 @@ pub fn sort_descending<T: Score, P: Payload>(scores: Tile<T>, payloads: Tile<P>)
         runs = spare;
     }
     runs
+}
+
+#[track_caller]
+fn check_kept(k: Val<usize>) {
+    check(eq(k % lit(4), lit(0)), "the best {k} of each row are asked for, which is no multiple of 4", &[("k", k)]);
+}
+
+#[track_caller]
+fn check_payloads(payloads: Val<usize>, scores: Val<usize>) {
+    check_at_most(scores, payloads, "there are {lower} scores, but only {upper} payloads");
 }
 
 /// Sorts each 32 scores into `runs`.

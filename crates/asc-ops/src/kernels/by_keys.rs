@@ -23,8 +23,13 @@ struct Runs<W: Word> {
 impl<W: Word> Runs<W> {
     fn within(side: Workspace<i32>, level: Level, rows: usize) -> Self {
         let (words, key_words) = (level.array_words(rows), size_of::<W>().div_ceil(4));
-        let values = side[(1 + key_words) * words..].reinterpret();
-        Self { positions: side, low: side[words..], high: side[key_words * words..], values }
+        // A side has no room for the arrays that its pass leaves unused.
+        let mut arrays = [side; 3];
+        for (array, start) in [1, key_words, 1 + key_words].enumerate().unrolled() {
+            arrays[array] = side[(start * words).min(side.len())..];
+        }
+        let [low, high, values] = arrays;
+        Self { positions: side, low, high, values: values.reinterpret() }
     }
 
     fn store(self, at: usize, keys: Keys, positions: Tile<i32>) {

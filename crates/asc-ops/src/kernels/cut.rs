@@ -7,6 +7,8 @@ use super::keys::Key;
 
 /// How many logits are weighed at a time.
 pub const TILE: usize = 4096;
+/// How many the vector unit adds up at once.
+const REPEAT: usize = 64;
 
 /// A dtype of logits.
 #[device]
@@ -40,15 +42,48 @@ pub fn weights(logits: Tile<f32>, top: f32) -> Tile<f32> {
     weights
 }
 
-/// How many leading weights sum to less than `mass`, from which it takes them.
+/// A running sum that keeps what each addition rounds away. A flat tail of many tiny weights would otherwise be lost.
 #[device]
-fn take_below(weights: Tile<f32>, mass: &mut f32) -> usize {
-    let sums = weights.prefix_sum();
-    let count = (sums < *mass).count();
-    if count > 0 {
-        *mass -= sums[count - 1];
+pub struct Mass {
+    pub rounded: f32,
+    /// How far that is above the exact sum.
+    excess: f32,
+}
+
+#[device]
+impl Mass {
+    pub fn new(rounded: f32) -> Self {
+        Self { rounded, excess: 0.0 }
     }
-    count
+
+    pub fn plus(self, weight: f32) -> Self {
+        let step = weight - self.excess;
+        let rounded = self.rounded + step;
+        Self { rounded, excess: (rounded - self.rounded) - step }
+    }
+
+    /// Takes away the first of `weights` for as long as something is left, and says how many it took.
+    fn take_each(&mut self, weights: Tile<f32>) -> usize {
+        for taken in 0..weights.len() {
+            let rest = self.plus(-weights[taken]);
+            if !(rest.rounded > 0.0) {
+                return taken;
+            }
+            *self = rest;
+        }
+        weights.len()
+    }
+
+    /// [`Self::take_each`], a repeat of weights at a time as far as that goes.
+    fn take(&mut self, weights: Tile<f32>) -> usize {
+        let (sums, mut taken) = (Tile::new(weights.capacity().div_ceil(REPEAT)).with_len(weights.len() / REPEAT), 0);
+        if !sums.is_empty() {
+            whole_reduce_sum(sums, weights, ReduceParams::contiguous(REPEAT, sums.len()));
+            taken = self.take_each(sums) * REPEAT;
+        }
+        let rest = weights.skip(taken);
+        taken + self.take_each(rest.with_len(rest.len().min(REPEAT)))
+    }
 }
 
 /// The largest logits of a row, from the top, with ties in their input order.
@@ -141,8 +176,9 @@ impl Ranking for Held {
         weights(self.logits.with_len(len), top).sum()
     }
 
-    fn count_within(self, len: usize, top: f32, mut mass: f32) -> usize {
-        len.min(take_below(weights(self.logits.with_len(len), top), &mut mass) + 1)
+    fn count_within(self, len: usize, top: f32, mass: f32) -> usize {
+        let mut mass = Mass::new(mass);
+        len.min(mass.take(weights(self.logits.with_len(len), top)) + 1)
     }
 }
 
@@ -195,21 +231,21 @@ impl<T: Element + Logit> Ranking for Stored<T> {
     }
 
     fn mass(self, len: usize, top: f32) -> f32 {
-        let mut mass = self.weights(len / TILE, len, top).sum();
+        let mut mass = Mass::new(self.weights(len / TILE, len, top).sum());
         for span in (0..len / TILE).chunks(TILE) {
-            mass += Tile::load(self.masses[span], TILE).sum();
+            mass = mass.plus(Tile::load(self.masses[span], TILE).sum());
         }
-        mass
+        mass.rounded
     }
 
-    fn count_within(self, len: usize, top: f32, mut mass: f32) -> usize {
-        let mut tiles = 0;
+    fn count_within(self, len: usize, top: f32, mass: f32) -> usize {
+        let (mut mass, mut tiles) = (Mass::new(mass), 0);
         for span in (0..(len - 1) / TILE).chunks(TILE) {
-            tiles += take_below(Tile::load(self.masses[span], TILE), &mut mass);
+            tiles += mass.take(Tile::load(self.masses[span], TILE));
             if tiles < span.end() {
                 break;
             }
         }
-        len.min(tiles * TILE + take_below(self.weights(tiles, len, top), &mut mass) + 1)
+        len.min(tiles * TILE + mass.take(self.weights(tiles, len, top)) + 1)
     }
 }

@@ -163,7 +163,9 @@ pub fn is_spoiled(order: Tile<i32>, scores: Tile<i32>, keys: Keys, cols: usize) 
         return false;
     }
     let places = order.with_len(order.len() - 1).positions();
-    let rises = keys.gather(order.with_len(places.len())).is_below(keys.gather(order.gather(places + 1)));
+    let rises = keys
+        .gather(order.with_len(places.len()))
+        .is_below(keys.gather(order.gather_bytes((places * 4).reinterpret(), 4)));
     if cols == order.len() {
         return rises.any();
     }

@@ -7,6 +7,7 @@ use asc_kernel::prelude::*;
 
 use super::by_scores::store_records;
 use super::cores::{MAX_BLOCKS, meet};
+use super::words::pick;
 use crate::MAX_AXIS;
 
 /// The most experts in a range.
@@ -34,7 +35,7 @@ fn count_below(sorted: Tile<i32>, bounds: Tile<i32>) -> Tile<i32> {
     let (counts, mut step) = (bounds.like().fill(0), 1 << sorted.len().ilog2());
     while step > 0 {
         let tried = (counts + step).min(sorted.len() as i32);
-        let is_below = (sorted.gather(tried - 1) - bounds) >> 31;
+        let is_below = (pick(sorted, tried - 1) - bounds) >> 31;
         max(counts, counts, tried & is_below, counts.len());
         step /= 2;
     }
@@ -76,7 +77,7 @@ impl Experts {
 
     /// The difference of each of `starts` from the next.
     fn counts(self, starts: Tile<i32>) -> Tile<i64> {
-        (starts.gather(self.lanes.slice(0, LANES).with_len(starts.len() - 1) + 1) - starts).cast()
+        (pick(starts, self.lanes.slice(0, LANES).with_len(starts.len() - 1) + 1) - starts).cast()
     }
 }
 
@@ -87,6 +88,7 @@ fn store_inverse(inverse: Output<i64>, slots: Tile<i32>, destinations: Tile<i32>
 }
 
 /// Stores each of `slots` at its own position plus its shift, with one copy for each stretch of equal shifts.
+/// `shifts` is overwritten.
 #[device]
 fn store_shifted(order: Output<i64>, slots: Tile<i32>, shifts: Tile<i32>, lanes: Tile<i32>) {
     // A copy starts on a block, so there is a version of the slots for each place in one.
@@ -96,11 +98,15 @@ fn store_shifted(order: Output<i64>, slots: Tile<i32>, shifts: Tile<i32>, lanes:
         cast(versions.skip(skipped * ROUTED_TILE), rest, RoundMode::NONE, rest.len());
     }
     let later = shifts.gather_bytes(offsets.with_len(len - 1).reinterpret(), 4);
-    let (lasts, mut start) = (lanes.with_len(len - 1).compress(later != shifts), 0);
+    let lasts = lanes.with_len(len - 1).compress(later != shifts);
+    add(shifts, shifts, lanes, len);
+    lasts[lasts.len()] = len as i32 - 1;
+    // This loop sets the operator's pace. Unsigned and masked numbers leave it few checks to make.
+    let (destinations, mut start) = (shifts.reinterpret::<u32>(), 0);
     for stretch in 0..lasts.len() + 1 {
-        let end = if stretch < lasts.len() { lasts[stretch] as usize + 1 } else { len };
-        let version = versions.skip(start % 4 * ROUTED_TILE + start / 4 * 4);
-        order[start + shifts[start] as usize..].store_apart(version.with_len(end - start));
+        let end = (lasts[stretch] as usize & (ROUTED_TILE - 1)) + 1;
+        let version = versions.skip(start + start % 4 * (ROUTED_TILE - 1)).with_len(end - start);
+        order.slice(destinations[start] as usize, version.len()).store_apart(version);
         start = end;
     }
 }
@@ -134,7 +140,7 @@ pub fn route_few<T: Element + ConvertsTo<i32>>(
         for at in 0..len {
             let next = places[at];
             if next != place {
-                (tally[place as usize], place, start) = ((at - start) as i64, next, at);
+                (tally[place as u16 as usize], place, start) = ((at - start) as i64, next, at);
             }
         }
         tally[place as usize] = (len - start) as i64;
@@ -207,7 +213,7 @@ pub fn route_many<T: Element + ConvertsTo<i32>>(
             2 * ROUTED_TILE,
         ));
         let (places, slots) = (mirrored(sorted.scores().reinterpret()), sorted.payloads());
-        let (shifts, dropped) = (before.gather(places), range.dropped(places));
+        let (shifts, dropped) = (pick(before, places), range.dropped(places));
         let kept_slots = (slots + span.start as i32) | dropped;
         store_inverse(inverse[span], slots, (shifts + range.lanes) | dropped);
         store_shifted(order, kept_slots, shifts, range.lanes.with_len(span.len));

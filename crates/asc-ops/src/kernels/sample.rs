@@ -7,7 +7,7 @@ use asc_kernel::prelude::*;
 
 use super::by_scores::store_records;
 use super::cores::{MAX_BLOCKS, meet, store_one};
-use super::cut::{Cut, Held, Limits, Logit, Ranking, Stored, TILE, weights};
+use super::cut::{Cut, Held, Limits, Logit, Mass, Ranking, Stored, TILE, weights};
 use super::runs::{Level, Rows, Scratch};
 use super::scores::{Results, Wanted};
 use super::select::{MOST_CANDIDATES, MOST_SELECTED, Selection, best_of, segmented};
@@ -21,8 +21,31 @@ const LIKELY_NUCLEUS: usize = 256;
 const GREATEST_SELECTED_K: usize = 1024;
 /// How many rows are looked through at a time for those that must be sorted.
 const LISTED_ROWS: usize = 256;
-/// What is noted of each segment: its largest logit, the sum of its weights against that, and 1 if its scores are exact.
+/// What is noted of each segment: the two parts of its [`Weighed`], and 1 if its scores are exact.
 const NOTES: usize = 3;
+
+/// The sum of the weights of some logits, as they would be if `origin` were the largest.
+#[device]
+struct Weighed {
+    origin: f32,
+    mass: Mass,
+}
+
+#[device]
+impl Weighed {
+    fn against(self, top: f32) -> f32 {
+        self.mass.rounded * weights(Tile::filled(self.origin, 1), top)[0]
+    }
+
+    /// Takes in more logits. `top` is the largest so far.
+    fn add(&mut self, logits: Tile<f32>, top: f32) {
+        // Each move rounds the sum. Moves of at least 1 shrink the earlier errors faster than they add new ones.
+        if top - self.origin >= 1.0 {
+            *self = Self { origin: top, mass: Mass::new(self.against(top)) };
+        }
+        self.mass = self.mass.plus(weights(logits, self.origin).sum());
+    }
+}
 
 #[device]
 struct Sampler<T: Element> {
@@ -89,7 +112,8 @@ impl<T: Element + Logit> Sampler<T> {
             let (row, segment) = (item / self.segments, item % self.segments);
             let limits = self.limits(row);
             let level = self.segments_of(limits);
-            let (mut top, mut mass, mut are_exact) = (f32::MIN, 0.0, self.selected(limits) > 0 && segment < level.runs);
+            let mut weighed = Weighed { origin: f32::MIN, mass: Mass::new(0.0) };
+            let mut are_exact = self.selected(limits) > 0 && segment < level.runs;
             let (elements, col, at) =
                 Rows::all(self.logits.row(row), 1, self.cols).piece(level, segment.min(level.runs - 1));
             selection.start(level.k);
@@ -102,13 +126,12 @@ impl<T: Element + Logit> Sampler<T> {
                 }
                 selection.add(scores, col + span.start);
                 if limits.k == self.cols {
-                    let new_top = top.max(selection.best.score(0));
-                    mass = mass * weights(Tile::filled(top, 1), new_top)[0] + weights(scores, new_top).sum();
-                    top = new_top;
+                    weighed.add(scores, selection.best.score(0));
                 }
             }
             if self.segments == 1 {
                 let cut = if are_exact {
+                    let mass = if limits.k == self.cols { weighed.against(selection.best.score(0)) } else { 0.0 };
                     Held::new::<T>(selection.best).cut(self.cols, limits, mass)
                 } else {
                     self.cut_unseen(limits)
@@ -117,7 +140,8 @@ impl<T: Element + Logit> Sampler<T> {
                 continue;
             }
             store_records(self.candidates.row(row), at, selection.best);
-            for (note, value) in [top, mass, are_exact as i32 as f32].enumerate().unrolled() {
+            for (note, value) in [weighed.origin, weighed.mass.rounded, are_exact as i32 as f32].enumerate().unrolled()
+            {
                 store_one(self.notes.row(row * NOTES + note)[segment..], value);
             }
         }
@@ -129,13 +153,12 @@ impl<T: Element + Logit> Sampler<T> {
             let (level, notes) = (self.segments_of(limits), self.notes.rows(row * NOTES, NOTES));
             let mut cut = self.cut_unseen(limits);
             if Tile::load(notes.row(2)[..level.runs], MAX_BLOCKS).reduce_min() > 0.0 {
-                let mut mass = 0.0;
+                let (best, mut mass) = (best_of(self.candidates.row(row).as_input(), level), 0.0);
                 if limits.k == self.cols {
-                    let tops = Tile::load(notes.row(0)[..level.runs], MAX_BLOCKS);
-                    mass =
-                        (weights(tops, tops.reduce_max()) * Tile::load(notes.row(1)[..level.runs], MAX_BLOCKS)).sum();
+                    let origins = Tile::load(notes.row(0)[..level.runs], MAX_BLOCKS);
+                    mass = (weights(origins, best.score(0)) * Tile::load(notes.row(1)[..level.runs], MAX_BLOCKS)).sum();
                 }
-                cut = Held::new::<T>(best_of(self.candidates.row(row).as_input(), level)).cut(self.cols, limits, mass);
+                cut = Held::new::<T>(best).cut(self.cols, limits, mass);
             }
             self.store_cut(row, cut);
         }

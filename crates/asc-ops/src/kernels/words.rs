@@ -72,7 +72,7 @@ impl Word for u64 {
     fn table(offsets: Tile<i32>) -> Tile<u32> {
         let lanes = iota(2 * offsets.len(), 2 * offsets.capacity());
         let elements = lanes >> 1;
-        ((offsets.gather(elements) + (lanes - elements * 2) * 2) * 2).reinterpret()
+        ((pick(offsets, elements) + (lanes - elements * 2) * 2) * 2).reinterpret()
     }
 
     fn gather_by(tile: Tile<Self>, table: Tile<u32>) -> Tile<Self> {
@@ -82,6 +82,12 @@ impl Word for u64 {
     fn compress(tile: Tile<Self>, keep: Mask) -> Tile<Self> {
         Word::gather(tile, (tile.positions() * 4).compress(keep))
     }
+}
+
+/// [`Tile::gather`] for indices that are known to be in range, which saves an instruction.
+#[device]
+pub fn pick(tile: Tile<i32>, indices: Tile<i32>) -> Tile<i32> {
+    tile.gather_bytes((indices * 4).reinterpret(), 0)
 }
 
 /// The quotient and remainder of each lane, for lanes below 2^16. The vector unit divides only floats.

@@ -160,3 +160,20 @@ fn limits_must_fit_the_rows() {
     assert_eq!(refusal(&logits, None, Some(&doubles)), "the p of each row must be float32 [2], not float64 [2]");
     assert_eq!(refusal(&one, None, None), "logits must be float16, bfloat16 or float32, not int32");
 }
+
+#[test]
+fn a_long_flat_tail_counts_in_full() {
+    const COLS: usize = 1 << 21;
+    // The tail is absorbed when it is added to the head a tile at a time.
+    let flat = Vec::from_iter([0.0, -4.0].into_iter().chain(std::iter::repeat_n(-24.96f32, COLS - 2)));
+    // The largest so far changes with every tile.
+    let rising = Vec::from_iter((0..COLS).map(|col| if col % 4096 == 0 { col as f32 * 1e-11 } else { -25.0 }));
+    for row in [flat, rising] {
+        let weights = Vec::from_iter(row.iter().map(|&logit| f64::from(logit).exp()));
+        let head = weights.iter().copied().fold(0.0, f64::max) / weights.iter().sum::<f64>();
+        for p in [head - 1.2 * TOLERANCE, head + 1.2 * TOLERANCE, 1.0 - 2.0 * TOLERANCE] {
+            let (logits, ps) = (Tensor::new(&[1, COLS], &row), Tensor::vector(&[p as f32]));
+            check(&Device::simulator().cores(1), &logits, None, Some(&ps), "a flat tail");
+        }
+    }
+}

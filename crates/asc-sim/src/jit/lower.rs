@@ -204,6 +204,16 @@ impl Lowering<'_> {
                 self.store(var, inst);
                 return true;
             }
+            Op::Check(pieces) => {
+                let words: Vec<_> = inst.args.iter().map(|&arg| self.word(arg)).collect();
+                self.uncounted += 1;
+                self.check(words[0], inst.site, &Vec::from_iter(pieces.iter().map(String::as_str)), &words[1..]);
+                return true;
+            }
+            Op::Guard => {
+                self.uncounted += 1;
+                return true;
+            }
             _ => {
                 self.uncounted += scalar_operations(inst, self.kernel);
                 self.values[inst.results[0]] = Some(self.compute(inst));
