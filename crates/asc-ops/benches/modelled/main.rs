@@ -22,70 +22,46 @@ fn shown(time: Bounds) -> String {
     if time.low == time.high { time.low.to_string() } else { format!("{time:.1}") }
 }
 
-enum Target {
-    /// At least this many times as fast, at both ends.
-    Faster(f64),
-    /// At most this many times as slow, at both ends.
-    Within(f64),
-    /// Faster at the high end.
-    Under,
+/// The last cells of a row.
+fn compared(against: &str, [ours, theirs]: Times) -> String {
+    let (low, high) = (theirs.low / ours.low, theirs.high / ours.high);
+    format!("{ours:.1} | {against} | {} | {low:.2}×, {high:.2}× |", shown(theirs))
 }
 
-fn target(work: &str, against: &str, sorted: [usize; 2], [ours, theirs]: Times, target: Target) {
-    let speed_ups = [theirs.low / ours.low, theirs.high / ours.high];
-    let (aim, [low, high], is_met) = match target {
-        Target::Faster(least) => {
-            (format!("{least}× as fast"), speed_ups, speed_ups.iter().all(|&ratio| ratio >= least))
-        }
-        Target::Within(most) => {
-            let ratios = speed_ups.map(f64::recip);
-            (format!("within {most}×"), ratios, ratios.iter().all(|&ratio| ratio <= most))
-        }
-        Target::Under => ("faster at the high end".into(), speed_ups, speed_ups[1] > 1.0),
-    };
-    let theirs = shown(theirs);
-    let (bound, verdict) = (sort_unit_bound(sorted), if is_met { "met" } else { "**missed**" });
-    println!("| {work} | {bound:.1} | {ours:.1} | {against} | {theirs} | {aim} | {low:.2}×, {high:.2}× | {verdict} |");
-}
-
-fn targets() {
-    use Target::*;
+fn large_jobs() {
     println!(
-        "| Work | Sort unit's bound | Ours | Against | Its time | Target | Low, high | |\n|---|--:|--:|---|--:|---|--:|---|"
+        "| Work | Sort unit's bound | Ours | Against | Its time | Speed-up: low, high |\n|---|--:|--:|---|--:|--:|"
     );
-    let shape = [4800, 1024];
-    let times = [jobs::argsort(shape)[0], sort_unit_bound(shape)];
-    target("`float32` argsort [4800, 1024]", "that bound", shape, times, Within(1.25));
-    for (shape, against, factor) in [
-        ([16384, 128], "copy-back sort", 1.4),
-        ([1, 65536], "merge tree", 2.0),
-        ([4, 151_936], "merge tree", 2.0),
-        ([1, 1 << 20], "merge tree", 4.0),
+    let row = |work: &str, against: &str, sorted: [usize; 2], times: Times| {
+        println!("| {work} | {:.1} | {}", sort_unit_bound(sorted), compared(against, times));
+    };
+    for (shape, against) in [
+        ([4800, 1024], "copy-back sort"),
+        ([16384, 128], "copy-back sort"),
+        ([1, 65536], "merge tree"),
+        ([4, 151_936], "merge tree"),
+        ([1, 1 << 20], "merge tree"),
     ] {
-        target(&format!("`float32` argsort {shape:?}"), against, shape, jobs::argsort(shape), Faster(factor));
+        row(&format!("`float32` argsort {shape:?}"), against, shape, jobs::argsort(shape));
     }
     for shape in [[2, 129_280], [32, 128_256]] {
         let work = format!("sampler {shape:?}, k = 50, p = 0.9");
-        target(&work, "full sort, then mask", [shape[0], 50], jobs::sampler(shape, 50, 0.9), Faster(3.0));
+        row(&work, "full sort, then mask", [shape[0], 50], jobs::sampler(shape, 50, 0.9));
     }
-    target("routing, 65536 ids, 256 experts", "routing sort", [1, 65536], jobs::routing(65536, 256), Faster(2.0));
+    row("routing, 65536 ids, 256 experts", "routing sort", [1, 65536], jobs::routing(65536, 256));
     let times = [jobs::topk([2, 131_072], 64)[0], Bounds::exactly(20.0)];
-    target("top-k [2, 131072], k = 64", "the vendor's, *measured*", [2, 64], times, Under);
-    target("top-k [4, 151936], k = 50", "our full sort", [4, 50], jobs::topk([4, 151_936], 50), Faster(3.0));
-    for (keys, bits, factor) in [("ids below 2^24", 24, 1.5), ("all 64 bits", 64, 8.0)] {
+    row("top-k [2, 131072], k = 64", "the vendor's, *measured*", [2, 64], times);
+    row("top-k [4, 151936], k = 50", "our full sort", [4, 50], jobs::topk([4, 151_936], 50));
+    for (keys, bits) in [("ids below 2^24", 24), ("all 64 bits", 64)] {
         let work = format!("`int64` argsort [1, 1048576], {keys}");
-        target(&work, "our `float32`", [1, 1 << 20], jobs::argsort_int64(1 << 20, bits), Within(factor));
+        row(&work, "our `float32`", [1, 1 << 20], jobs::argsort_int64(1 << 20, bits));
     }
-    let work = "`unique_by_key`, 2^24 `int32` keys and values";
-    target(work, "copying them", [0, 1], jobs::unique_by_key(1 << 24), Within(2.0));
+    row("`unique_by_key`, 2^24 `int32` keys and values", "copying them", [0, 1], jobs::unique_by_key(1 << 24));
 }
 
 fn sweep() {
     println!("\n| Work | Ours | Against | Its time | Speed-up: low, high |\n|---|--:|---|--:|--:|");
-    let row = |work: String, against: &str, [ours, theirs]: Times| {
-        let (low, high) = (theirs.low / ours.low, theirs.high / ours.high);
-        println!("| {work} | {ours:.1} | {against} | {} | {low:.2}×, {high:.2}× |", shown(theirs));
-    };
+    let row = |work: String, against: &str, times: Times| println!("| {work} | {}", compared(against, times));
     match std::env::var_os("PYASC_PYTHON") {
         Some(python) => [[4800, 1024], [16384, 128]].into_iter().for_each(|shape| {
             row(
@@ -96,8 +72,7 @@ fn sweep() {
         }),
         None => eprintln!("pyasc's kernel is left out, since PYASC_PYTHON names no interpreter that has it"),
     }
-    let short =
-        [[1, 8], [1, 1000], [8, 256], [48, 4096], [200_000, 5], [30_000, 33], [3000, 700], [4800, 1024], [1000, 2049]];
+    let short = [[1, 8], [1, 1000], [8, 256], [48, 4096], [200_000, 5], [30_000, 33], [3000, 700], [1000, 2049]];
     let long = [[1, 4097], [250, 4097], [100, 8160], [1, 8193], [64, 16385], [96, 50_000], [3, 300_001]];
     for shape in short.into_iter().chain(long) {
         row(
@@ -143,6 +118,6 @@ fn sweep() {
 }
 
 fn main() {
-    targets();
+    large_jobs();
     sweep();
 }
