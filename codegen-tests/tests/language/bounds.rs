@@ -59,6 +59,10 @@ cases!(parts_of_a_tensor(x, tile, a, b) {
         (100, 0) => 0;
         "there are 100": (101, 0), (MAX, 0);
     }
+    x[..=b].len() => {
+        (0, 99) => 100;
+        "room for 100": (0, 100);
+    }
     x[..b].len() => {
         (0, 100) => 100;
         "room for 100": (0, 101);
@@ -117,6 +121,14 @@ cases!(parts_of_a_tile(x, tile, a, b) {
         (8, 0) => 32, (48, 0) => 0, (64, 0) => 0;
         "room for 64": (65, 0), (1 << 32, 0);
     }
+    tile.skip(a).with_len(b).len() => {
+        (8, 56) => 56;
+        "room for 56": (8, 57);
+    }
+    (!Mask { bits: Tile::load(x.reinterpret::<u8>()[..13], 13), len: a }).count() => {
+        (100, 0) => 96;
+        "room for 13": (105, 0);
+    }
     tile[a] => {
         (39, 0) => 39;
         "out of bounds": (64, 0), ((1 << 32) + 1, 0), ((1 << 62) + 1, 0);
@@ -144,6 +156,13 @@ fn records(tile: Tile<i32>) -> Records<f32> {
     sort_descending(tile.cast::<f32>(), tile)
 }
 
+#[device]
+fn merged_runs(runs: Records<f32>) -> f32 {
+    let merged = Records::<f32>::new(32);
+    merged.merge_runs(runs, 8);
+    merged.score(0)
+}
+
 cases!(records_and_operands(x, tile, a, b) {
     records(tile).score(a) => {
         (0, 0) => 39;
@@ -157,14 +176,23 @@ cases!(records_and_operands(x, tile, a, b) {
         (4, 0) => 36, (44, 0) => 0;
         "room for 64": (1 << 63, 0);
     }
+    records(tile).skip(a).with_len(b).len() => {
+        (4, 60) => 60;
+        "room for 60": (4, 61);
+    }
+    merged_runs(records(tile).with_len(a)) => {
+        (32, 0) => 39;
+        "room for 32": (40, 0);
+    }
     records(tile).with_len(a).len() => {
         (64, 0) => 64;
         "room for 64": (65, 0), ((1 << 63) + 1, 0);
     }
     records(tile).part(a, b, 16).len() => {
         (60, 4) => 4;
-        "room for 64": (60, 5), (1 << 63, 1), (1, MAX);
-        "room for 16": (0, 17);
+        "room for 64": (1 << 63, 1);
+        "room for 4": (60, 5);
+        "room for 16": (0, 17), (1, MAX);
     }
     records(tile).with_len(a).merge_groups(b).len() => {
         (32, 32) => 32;
@@ -222,7 +250,30 @@ fn first_gathered(tile: Tile<i32>, base: usize) -> i32 {
     tile.gather_bytes(Tile::filled(0, 1), base)[0]
 }
 
+#[device]
+fn last_copied(x: Input<i32>, count: usize) -> i32 {
+    let tile = Tile::filled(0, 16);
+    data_copy_in(tile, x, count);
+    tile[count - 1]
+}
+
+#[device]
+fn best_of_two(tile: Tile<i32>, valid_bit: u16) -> f32 {
+    let (queue, merged) = (records(tile).raw(), Tile::new(8));
+    let info = MrgSort4Info { element_lengths: [1; 4], is_exhausted_suspension: false, valid_bit, repeat_times: 1 };
+    mrg_sort(merged, MrgSortSrcList(queue, queue, queue, queue), info);
+    merged[0]
+}
+
 cases!(numbers_that_their_fields_would_cut(x, tile, a, b) {
+    last_copied(x, a) => {
+        (16, 0) => 15;
+        "whole units": (12, 0);
+    }
+    best_of_two(tile, a as u16) => {
+        (3, 0) => 39;
+        "`valid_bit`": (19, 0);
+    }
     second_block(x, a, b) => {
         (2, 3) => 32;
         "`src_gap`": (2, 65536);
@@ -257,5 +308,36 @@ fn a_store_stays_within_its_part() {
         let mut out = [0; 16];
         let outcome = Device::simulator().via(via).launch(fill, (&mut out, 7));
         assert!(matches!(outcome, Err(Error::Fault(_))) && out == [0; 16], "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_number_that_is_no_usize_is_guarded_too() {
+    #[kernel(blocks = 1)]
+    fn shifted(#[shape(8)] out: Output<i32>, amount: i32) {
+        let tile = Tile::filled(1, 8);
+        shift_left(tile, tile, amount, 8);
+        out.store(tile);
+    }
+    let cpp = asc_codegen::emit_cpp(&asc_codegen::compile(shifted().definition().build()).unwrap());
+    assert!(cpp.contains("if (amount < 0) Trap();") && cpp.contains("if (amount > 32) Trap();"), "{cpp}");
+}
+
+#[test]
+fn what_is_never_reached_and_what_is_empty_are_no_mistakes() {
+    #[kernel(blocks = 1)]
+    fn tails(#[shape(n)] x: Input<i32>, #[shape(1)] out: InOut<i32>, n: usize) {
+        let tile = Tile::load(x, 64);
+        for part in (0..4usize).unrolled() {
+            if part * 32 < n {
+                out[0] += tile.skip(part * 32).len() as i32;
+            }
+        }
+        out[..0].store(Tile::load(x[..0], 0) + 1);
+    }
+    for via in [Via::Ir, Via::Cpp] {
+        let mut out = [0];
+        Device::simulator().via(via).launch(tails, (&[0; 40], &mut out, 40)).unwrap();
+        assert_eq!(out, [40 + 8]);
     }
 }

@@ -128,3 +128,27 @@ fn many_stores_in_flight_are_still_waited_for() {
     assert!(y.iter().chain(&first).all(|&element| element == 1));
     assert!(lines_of_cpp(scatter()) < STORES + STORES / 10);
 }
+
+/// Doubles its numbers for each `x`, and looks each up by a `match` and by a chain of `else if`s.
+macro_rules! table {
+    ($name:ident [] $($number:expr),*) => {
+        #[kernel(blocks = 1)]
+        fn $name(#[shape(2)] out: Output<u32>, n: u32) {
+            out[0] = match n { $(chosen if chosen == $number => 3 * $number,)* 1000 => return, _ => 1 };
+            out[1] = $(if n == $number { 5 * $number } else)* { 2 };
+        }
+    };
+    ($name:ident [x $($more:tt)*] $($number:expr),*) => {
+        table!($name [$($more)*] $(2 * $number, 2 * $number + 1),*);
+    };
+}
+
+#[test]
+fn a_table_of_256_arms() {
+    table!(look_up [x x x x x x x x] 0);
+    for (n, expected) in [(0, [0, 0]), (77, [231, 385]), (255, [765, 1275]), (256, [1, 2])] {
+        let mut out = [9; 2];
+        Device::simulator().launch(look_up, (&mut out, n)).unwrap();
+        assert_eq!(out, expected);
+    }
+}

@@ -8,6 +8,7 @@ mod casts;
 mod control;
 mod diagnostics;
 mod extremes;
+mod fragments;
 mod instructions;
 mod limits;
 mod numbers;

@@ -5,7 +5,7 @@ use fastrand::Rng;
 
 use crate::harness::devices;
 
-const CAPACITY: usize = 5000;
+const CAPACITY: usize = 16384;
 
 #[kernel(scan_f32 = <f32>, scan_f16 = <f16>, blocks = 1)]
 fn scan<T: VectorNumber>(#[shape(n)] x: Input<T>, #[shape(n)] sums: Output<T>, n: usize) {
@@ -16,7 +16,7 @@ fn scan<T: VectorNumber>(#[shape(n)] x: Input<T>, #[shape(n)] sums: Output<T>, n
 fn a_sum_never_falls_and_never_rises_at_a_zero() {
     let mut rng = Rng::with_seed(0);
     let mut weights = |len| Vec::from_iter((0..len).map(|_| rng.f32().powi(12) * f32::from(rng.u8(..3).min(1))));
-    let mut cases = Vec::from([1, 2, 9, 63, 64, 65, 128, 129, 1000, CAPACITY].map(&mut weights));
+    let mut cases = Vec::from([1, 2, 9, 63, 64, 65, 128, 129, 1000, 2049, CAPACITY].map(&mut weights));
     cases.push(vec![2f32.powi(-25), 2f32.powi(-25), 0.5, 0.0, 0.5]);
     for device in devices() {
         for x in &cases {
@@ -37,7 +37,7 @@ fn a_sum_never_falls_and_never_rises_at_a_zero() {
 fn halves_are_added_as_f32() {
     // Every sum is exact in `f32`, and few are in `f16`.
     let mut rng = Rng::with_seed(0);
-    let x = Vec::from_iter((0..CAPACITY).map(|_| f16::from_f32(f32::from(rng.i16(-1000..1020)) / 4.0)));
+    let x = Vec::from_iter((0..CAPACITY).map(|_| f16::from_f32(f32::from(rng.i16(-1000..1010)) / 4.0)));
     let mut exact = 0.0;
     let expected = Vec::from_iter(x.iter().map(|&x| (exact += x.to_f64(), f16::from_f64(exact)).1));
     for device in devices() {

@@ -1,4 +1,4 @@
-//! Arithmetic that wraps, where the passes reason about it.
+//! Arithmetic that the passes reason about: where it wraps, and where a fact holds only in part of a kernel.
 
 use asc_kernel::prelude::*;
 
@@ -64,5 +64,52 @@ fn shares_of_any_total_are_exact() {
             device.launch(shares, (&mut ends, total)).unwrap();
             assert_eq!(ends, std::array::from_fn(|at| (total as u128 * at.div_ceil(2) as u128 / 7) as u64));
         }
+    }
+}
+
+#[test]
+fn an_offset_that_only_a_dropped_check_saw_first_still_varies() {
+    #[kernel(blocks = 1)]
+    fn count_up(#[shape(32)] y: InOut<i32>) {
+        let (ones, mut at) = (Tile::filled(1, 32), 0);
+        for i in 0..3usize {
+            let done = ones.with_len(at);
+            at = (i + 1) * 8;
+            y.slice(done.len() + 8, 8).store(Tile::load(y.slice(done.len(), 8), 8) + 1);
+        }
+    }
+    for device in devices() {
+        let mut y = [0; 32];
+        device.launch(count_up, (&mut y,)).unwrap();
+        assert_eq!(y, std::array::from_fn(|at| at as i32 / 8));
+    }
+}
+
+#[test]
+fn what_a_branch_knows_does_not_leak_through_a_requirement() {
+    #[device]
+    fn quotient(out: Output<u64>, n: usize, divisor: usize, m: usize, skips: bool) {
+        if n > 3 {
+            if skips {
+                return;
+            }
+            out[2] = 1;
+        }
+        if n > 10 {
+            return;
+        }
+        let quotient = n / divisor;
+        require!(quotient >= m / 2);
+        out[1] = quotient as u64;
+    }
+    #[kernel(blocks = 1)]
+    fn capped(#[shape(3)] out: InOut<u64>, n: usize, divisor: usize, m: usize, skips: bool) {
+        quotient(out, n, divisor, m, skips);
+        out[0] = (m / 2).min(10) as u64;
+    }
+    for device in devices() {
+        let mut out = [0; 3];
+        device.launch(capped, (&mut out, 1000, 1, 100, false)).unwrap();
+        assert_eq!(out, [10, 0, 1]);
     }
 }

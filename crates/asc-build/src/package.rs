@@ -20,7 +20,7 @@ pub struct Package {
     pub workspace: PathBuf,
     /// Where its generated files go by default.
     pub out_dir: PathBuf,
-    /// The files that it is built from.
+    /// The files that it and its tests are built from, and its snapshots.
     pub sources: Vec<PathBuf>,
     /// As they were built, before any pass.
     pub kernels: Vec<Kernel>,
@@ -53,8 +53,10 @@ impl Package {
         let mut sources = prerequisites(&std::fs::read_to_string(library.with_extension("d")).unwrap_or_default());
         sources.extend(["Cargo.toml", "Cargo.lock"].map(|name| metadata.workspace_root.join(name).into()));
         sources.push(package.manifest_path.clone().into());
+        sources.extend(package.targets.iter().map(|target| target.src_path.clone().into()));
         let (dir, out_dir) =
             (package.manifest_path.with_file_name(""), metadata.target_directory.join("asc").join(&*package.name));
+        sources.extend(asc_test::snapshot_files(&kernels, dir.as_std_path())?);
         Ok(Self {
             name: package.name.to_string(),
             dir: dir.into(),

@@ -18,6 +18,7 @@ pub fn check(kernel: &Kernel, analysis: &Analysis, is_whole: bool) -> Vec<Diagno
         failed_checks: FxHashSet::default(),
         errors: Vec::new(),
     };
+    checker.failing_checks();
     checker.region(&kernel.body, false);
     if let Some(Inst { op: Op::Panic(pieces), site, .. }) = kernel.body.last()
         && !kernel.body.iter().any(|inst| inst.any(&mut |inner| inner.op == Op::Return))
@@ -48,16 +49,23 @@ struct Checker<'a> {
 }
 
 impl Checker<'_> {
+    /// One that stands in a branch or a loop, or after a `return`, may never be reached.
+    fn failing_checks(&mut self) {
+        let may_return = |inst: &Inst| inst.any(&mut |inner| inner.op == Op::Return);
+        for inst in self.kernel.body.iter().take_while(|inst| !may_return(inst)) {
+            if let (Op::Check(pieces), Some(0)) = (&inst.op, inst.args.first().and_then(|holds| holds.as_int())) {
+                let error = self.kernel.error(inst.site, filled_in(pieces, &inst.args[1..]));
+                self.failed_checks.extend(error.location().cloned());
+                self.errors.push(error);
+            }
+        }
+    }
+
     /// A tile function guards its cases by run-time lengths, so inside its branches a constant may never be reached.
     fn region(&mut self, region: &[Inst], is_guarded: bool) {
         for inst in region {
             match inst.op {
                 Op::Call(call) => self.call(inst, call, is_guarded),
-                Op::Check(ref pieces) if !is_guarded && inst.args[0].as_int() == Some(0) => {
-                    let error = self.kernel.error(inst.site, filled_in(pieces, &inst.args[1..]));
-                    self.failed_checks.extend(error.location().cloned());
-                    self.errors.push(error);
-                }
                 Op::CoreCount => self.errors.push(
                     self.kernel
                         .error(inst.site, "`core_count` is known only to the launch contract")

@@ -5,7 +5,7 @@
 //! number that is too large would not fail there, but would stand for another one.
 
 use asc_ir::instruction::ParamKind;
-use asc_ir::{Call, Dtype, Inst, Kernel, Op, Operand, Region, ScalarOp, Type, Value, Var};
+use asc_ir::{Call, Dtype, Inst, Kernel, Op, Operand, Region, ScalarOp, Site, Type, Value, Var};
 use cranelift_entity::SecondaryMap;
 
 use crate::analysis::{Interval, Part, Proofs, Prover, Ranges};
@@ -116,13 +116,10 @@ impl Walk<'_> {
         result.push(inst);
     }
 
-    /// The operand that a minimum or maximum of two `usize`s always gives.
+    /// The operand that a minimum or maximum always gives.
     fn settled_choice(&self, op: ScalarOp, a: Operand, b: Operand) -> Option<Operand> {
-        if self.kernel.type_of(a).dtype() != Dtype::U64 {
-            return None;
-        }
         let [lesser, greater] =
-            [[b, a], [a, b]].into_iter().find(|&[lower, upper]| self.prover.shows_at_most(lower, upper))?;
+            [[b, a], [a, b]].into_iter().find(|&[lower, upper]| self.shows_at_most(lower, upper))?;
         Some(if op == ScalarOp::Min { lesser } else { greater })
     }
 
@@ -152,16 +149,50 @@ impl Walk<'_> {
     fn guard_arguments(&mut self, inst: &Inst, call: Call, result: &mut Region) {
         for (param, &arg) in call.spec().params.iter().zip(&inst.args) {
             let ParamKind::Number(number) = &param.kind else { continue };
-            let most = Operand::count(number.most_passed(call));
-            // Numbers of other types have the type that C++ takes them in.
-            if self.kernel.type_of(arg).dtype() != Dtype::U64 || self.prover.shows_at_most(arg, most) {
-                continue;
+            let (dtype, mut guard) = (self.kernel.type_of(arg).dtype(), Guard { walk: self, site: inst.site, result });
+            let [zero, most] = [0, number.most_passed(call)].map(|limit| Operand::int(dtype, limit.into()));
+            if guard.walk.prover.range(arg).least < 0 {
+                guard.require(ScalarOp::Ge, arg, zero);
             }
-            let fits = self.kernel.new_value(Type::Scalar(Dtype::Bool));
-            let test = Inst::new(Op::Scalar(ScalarOp::Le), [arg, most], inst.site).defining(fits);
-            self.prover.define(self.kernel, &test);
-            self.prover.assume(self.kernel, fits.into(), true);
-            result.extend([test, Inst::new(Op::Guard, [fits.into()], inst.site)]);
+            if !guard.walk.shows_at_most(arg, most) {
+                guard.require(ScalarOp::Le, arg, most);
+            }
+            // The headers divide such a count by its unit, and drop the rest.
+            let unit = number.multiple(call);
+            if unit > 1 && guard.walk.prover.trailing_zeros(arg) < unit.ilog2() {
+                let rest = guard.compute(ScalarOp::Rem, [arg, Operand::count(unit)], dtype);
+                guard.require(ScalarOp::Eq, rest, zero);
+            }
         }
+    }
+
+    fn shows_at_most(&self, lower: Operand, upper: Operand) -> bool {
+        match self.kernel.type_of(lower).dtype() {
+            Dtype::U64 => self.prover.shows_at_most(lower, upper),
+            _ => self.prover.range(lower).most <= self.prover.range(upper).least,
+        }
+    }
+}
+
+/// Writes guards before one instruction.
+struct Guard<'a, 'kernel> {
+    walk: &'a mut Walk<'kernel>,
+    site: Site,
+    result: &'a mut Region,
+}
+
+impl Guard<'_, '_> {
+    fn compute(&mut self, op: ScalarOp, args: [Operand; 2], dtype: Dtype) -> Operand {
+        let value = self.walk.kernel.new_value(Type::Scalar(dtype));
+        let inst = Inst::new(Op::Scalar(op), args, self.site).defining(value);
+        self.walk.prover.define(self.walk.kernel, &inst);
+        self.result.push(inst);
+        value.into()
+    }
+
+    fn require(&mut self, test: ScalarOp, a: Operand, b: Operand) {
+        let holds = self.compute(test, [a, b], Dtype::Bool);
+        self.walk.prover.assume(self.walk.kernel, holds, true);
+        self.result.push(Inst::new(Op::Guard, [holds], self.site));
     }
 }

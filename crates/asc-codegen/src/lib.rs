@@ -63,10 +63,11 @@ pub fn compile_with(mut kernel: Kernel, options: Options) -> Result<Kernel, Diag
         simplify::simplify(&mut kernel);
     }
     let proofs = guards::guard_numbers(&mut kernel);
+    // The proofs may name a value that only a dropped check used, so it must still be there to be analysed.
+    let analysis = Analysis::of(&kernel, proofs);
     if options.simplify {
         simplify::remove_dead_code(&mut kernel);
     }
-    let analysis = Analysis::of(&kernel, proofs);
     errors.extend(check::check(&kernel, &analysis, errors.is_empty()));
     errors.extend(slots::give_slots(&mut kernel, &analysis, options.pipeline));
     errors.extend(place::place(&mut kernel, &analysis, options.reuse).err().map(|overflow| *overflow));

@@ -58,7 +58,7 @@ pub enum ContractError {
     #[error("its launch contract cannot be evaluated: {0}")]
     Trap(#[from] Trap),
     /// A tensor is beyond [`MAX_TENSOR_ELEMENTS`].
-    #[error("`{0}` would have more than 2^40 elements")]
+    #[error("`{0}` would have more than 2^40 elements, or a dimension that has wrapped below zero")]
     TooLarge(Name),
     /// The block count is beyond the hardware's limit.
     #[error("it asks for {0} blocks, but a launch has at most {MAX_BLOCKS}")]

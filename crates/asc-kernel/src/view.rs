@@ -1,6 +1,6 @@
 //! What tiles and global tensors share: slicing, reinterpreting and indexing.
 
-use std::ops::{RangeFrom, RangeFull, RangeTo};
+use std::ops::{RangeFrom, RangeFull, RangeTo, RangeToInclusive};
 
 use asc_ir::{Dtype, Operand, Space, Type};
 
@@ -64,6 +64,12 @@ impl Bounds for RangeFrom<Val<usize>> {
 impl Bounds for RangeTo<Val<usize>> {
     fn span(self, extent: Extent) -> Span {
         Range { start: lit(0), end: self.end }.span(extent)
+    }
+}
+
+impl Bounds for RangeToInclusive<Val<usize>> {
+    fn span(self, extent: Extent) -> Span {
+        RangeInclusive { start: lit(0), end: self.end }.span(extent)
     }
 }
 

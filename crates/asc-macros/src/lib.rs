@@ -5,6 +5,7 @@
 
 mod body;
 mod device;
+mod fragments;
 mod kernel;
 mod types;
 
@@ -12,6 +13,8 @@ use proc_macro::TokenStream;
 use proc_macro_crate::{FoundCrate, crate_name};
 use proc_macro2::{Ident, Span};
 use quote::quote_spanned;
+
+use crate::fragments::parenthesised;
 
 /// Makes a function a kernel: the entry point of a launch. The name then denotes a function that returns its
 /// typed handle.
@@ -26,13 +29,17 @@ use quote::quote_spanned;
 /// `#[sample(descending)]` on an input sorts the rows of its sample data.
 #[proc_macro_attribute]
 pub fn kernel(options: TokenStream, item: TokenStream) -> TokenStream {
-    kernel::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    kernel::expand(parenthesised(options.into()), parenthesised(item.into()))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// Makes a function, struct, trait or `impl` block usable in kernels. Calls are inlined.
 #[proc_macro_attribute]
 pub fn device(options: TokenStream, item: TokenStream) -> TokenStream {
-    device::expand(options.into(), item.into()).unwrap_or_else(syn::Error::into_compile_error).into()
+    device::expand(parenthesised(options.into()), parenthesised(item.into()))
+        .unwrap_or_else(syn::Error::into_compile_error)
+        .into()
 }
 
 /// The name under which the crate being compiled knows `asc-kernel`.

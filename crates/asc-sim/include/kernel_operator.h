@@ -35,7 +35,7 @@ constexpr uint32_t ONE_REPEAT_BYTE_SIZE = 256;
 inline int64_t GetBlockIdx() { return asc_host::core->block; }
 inline int64_t GetBlockNum() { return asc_host::core->blocks; }
 inline void InitSocState() { asc_host::core->atomic_mode = -1; }
-inline void Trap(ASC_SITE) { asc_host::fail("the kernel stopped itself with `Trap`", site); }
+inline void Trap(ASC_SITE) { asc_host::fail("the kernel stopped itself with `Trap`; for a Rust kernel, `--via ir` says why", site); }
 template <bool = true> void SyncAll(ASC_SITE) { asc_host::issue<uint8_t>(asc_host::Opcode::SyncAll, site); }
 template <int bit> int64_t ScalarGetCountOfValue(uint64_t value) { return __builtin_popcountll(bit ? value : ~value); }
 inline int64_t ScalarCountLeadingZero(uint64_t value) { return value == 0 ? 64 : __builtin_clzll(value); }

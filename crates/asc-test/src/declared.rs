@@ -18,7 +18,18 @@ pub struct Declared {
     joins_names: bool,
     /// Whether a build script writes kernels, which may then have any name.
     generates_kernels: bool,
+    /// Whether anything depends on a `cfg`, other than tests.
+    is_configurable: bool,
+    /// Whether a module comes from elsewhere than the files that are read, by `#[path]` or a link.
+    has_foreign_modules: bool,
+    /// The macros that are called outside functions, and those that are defined here. Any other may make a kernel.
+    called_macros: BTreeSet<String>,
+    defined_macros: BTreeSet<String>,
 }
+
+/// Macros of the standard library that make no item.
+const HARMLESS_MACROS: [&str; 8] =
+    ["assert", "cfg", "compile_error", "concat", "env", "include_bytes", "include_str", "stringify"];
 
 impl Declared {
     /// Reads the library of the package in this folder.
@@ -30,7 +41,10 @@ impl Declared {
     }
 
     pub fn contains(&self, kernel: &str) -> bool {
+        let is_foreign = |name: &String| !self.defined_macros.contains(name) && !HARMLESS_MACROS.contains(&&**name);
+        let has_unread_code = self.has_foreign_modules || self.called_macros.iter().any(is_foreign);
         self.generates_kernels
+            || (self.is_configurable && has_unread_code)
             || self.names.contains(kernel)
             || self.macro_arguments.contains(kernel)
             || (self.joins_names && kernel.split('_').any(|piece| self.macro_arguments.contains(piece)))
@@ -45,6 +59,8 @@ impl Declared {
                 if !is_foreign && !name.starts_with('.') && !skipped.contains(&&*name) {
                     self.read_folder(&path, &[])?;
                 }
+            } else if path.is_dir() {
+                self.has_foreign_modules |= !name.starts_with('.') && !skipped.contains(&&*name);
             } else if name.ends_with(".rs") && path.is_file() {
                 self.read_source(&String::from_utf8_lossy(&std::fs::read(&path)?));
             }
@@ -70,6 +86,14 @@ impl Declared {
                     is_kernel = true;
                     self.add_instances(attribute);
                 }
+                [Punct(hash), Group(attribute), ..] | [Punct(hash), Punct(_), Group(attribute), ..]
+                    if hash.as_char() == '#' =>
+                {
+                    self.read_attribute(&words(attribute));
+                }
+                [Ident(keyword), Punct(_), Ident(name), ..] if keyword == "macro_rules" => {
+                    self.defined_macros.insert(unraw(name));
+                }
                 [Ident(keyword), name, ..] if keyword == "fn" => {
                     next_group = Within::Function;
                     match (std::mem::take(&mut is_kernel), name) {
@@ -78,7 +102,10 @@ impl Declared {
                         _ => {}
                     }
                 }
-                [Ident(_), Punct(bang), Group(arguments), ..] if bang.as_char() == '!' && within == Within::Module => {
+                [Ident(name), Punct(bang), Group(arguments), ..]
+                    if bang.as_char() == '!' && within == Within::Module =>
+                {
+                    self.called_macros.insert(unraw(name));
                     self.macro_arguments.extend(words(arguments));
                 }
                 [Group(group), ..] => {
@@ -90,6 +117,12 @@ impl Declared {
                 _ => {}
             }
         }
+    }
+
+    fn read_attribute(&mut self, words: &BTreeSet<String>) {
+        let is_of_tests = |word: &String| ["cfg", "test", "doctest"].contains(&&**word);
+        self.is_configurable |= (words.contains("cfg") || words.contains("cfg_attr")) && !words.iter().all(is_of_tests);
+        self.has_foreign_modules |= words.contains("path");
     }
 
     /// An instance is written `NAME = <TYPES>`.
@@ -149,6 +182,9 @@ mod tests {
             "fn f() {} make!(top_k, f32);",
             "macro_rules! make { ($n:ident) => { paste! { #[kernel] fn [<$n _ k>]() {} } } } make!(top);",
             "#[kernel] fn top_k() { half written",
+            "#[cfg(feature = \"more\")] #[path = \"../../more.rs\"] mod more;",
+            "#[cfg(feature = \"more\")] include!(\"more.in\");",
+            "#[cfg(feature = \"more\")] mod more { dependency::make_kernels!(); }",
         ] {
             assert!(declares_top_k(source), "{source}");
         }
@@ -161,6 +197,8 @@ mod tests {
             "#[kernel] fn other() {} #[device] fn top_k() {}",
             "#[kernel(sample(top_k = 8))] fn other(top_k: usize) { require!(top_k > 0); }",
             "make!(top, k);",
+            "#[cfg(test)] mod tests; dependency::make_kernels!();",
+            "#[cfg(unix)] make!(); macro_rules! make { () => { #[kernel] fn other() {} } }",
         ] {
             assert!(!declares_top_k(source), "{source}");
         }

@@ -52,6 +52,7 @@ impl Staging {
                 Destination::File { path, folder } => {
                     let staged = Staged { scratch: Scratch::new_in(&folder)?, path };
                     let file = File::create_new(staged.partial())?;
+                    staged.path.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
                     self.0.push(staged);
                     file
                 }

@@ -253,14 +253,12 @@ fn no_value_changes_and_no_false_claim_is_proved() {
     for_many(20.0, 900, |choices| {
         let Case { kernel, arguments, printed_first } = generate(choices);
         let run = |kernel: &Kernel| interpret(kernel, &mut Vec::new(), &arguments, 1).remove(0);
-        let (before, mut compiled) = (run(&kernel), kernel.clone());
+        let before = run(&kernel);
         let case = |compiled: &Kernel| format!("with {}\n{kernel}\n{compiled}", kernel.describe_arguments(&arguments));
         if !before.printed.starts_with(&printed_first) || before.failed.iter().any(|check| check == "a fact") {
             return Err(format!("the builder has changed a value {}", case(&kernel)));
         }
-        // A check that is false by its constants would be refused, unless it stands in a tile function's branch.
-        compiled.sites.values_mut().for_each(|site| site.frame.in_library = true);
-        let compiled = asc_codegen::compile(compiled).map_err(|errors| format!("{errors}\n{kernel}"))?;
+        let compiled = asc_codegen::compile(kernel.clone()).map_err(|errors| format!("{errors}\n{kernel}"))?;
         let after = run(&compiled);
         if (&before.printed, &before.failed) != (&after.printed, &after.failed) {
             return Err(format!(

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::process::Command;
 
 use asc_cache::Scratch;
-use asc_test::{Review, SNAPSHOT_DIR, Snapshots, Staging, read_snapshots, snapshot_files};
+use asc_test::{Review, SNAPSHOT_DIR, Snapshots, Staging, read_snapshots};
 use serde_json::json;
 
 use crate::cli::SnapshotArgs;
@@ -17,8 +17,7 @@ use crate::progress::{self, Stage};
 pub fn snapshot(args: &SnapshotArgs, console: Console) -> Result {
     let mut package = Package::load(&args.package)?;
     let kernels = package.compile()?;
-    let inputs = [snapshot_files(&kernels, &package.dir)?, package.sources].concat();
-    Files { inputs, outputs: args.report.iter().cloned().collect(), prints: console.json }.check()?;
+    Files { inputs: package.sources, outputs: args.report.iter().cloned().collect(), prints: console.json }.check()?;
     let stage = || Stage { verb: "Sampling", detail: format!("the kernels of `{}`", package.name), steps: None };
     let review = progress::showing(stage, || Review::new(&kernels, &package.dir));
     let review = review.map_err(|error| Failure::from(error).within(&package.workspace))?;
@@ -36,13 +35,14 @@ pub fn snapshot(args: &SnapshotArgs, console: Console) -> Result {
     }
     if !review.left_out().is_empty() {
         let kernels = listed(review.left_out().iter().map(String::as_str));
-        console
-            .status("Skipped", format!("the snapshots of {kernels}, which the source has but this build leaves out"));
+        console.status("Skipped", format!("the snapshots of {kernels}, which a `cfg` may leave out of this build"));
     }
     let changed: Vec<_> = review.changes().iter().map(|change| &change.name).collect();
     if args.accept {
         review.accept()?;
-        changed.iter().for_each(|name| console.status("Accepted", name));
+        for change in review.changes() {
+            console.status(if change.new.is_some() { "Accepted" } else { "Deleted" }, &change.name);
+        }
     } else if !args.check {
         review.leave_pending()?;
     }

@@ -167,3 +167,22 @@ fn a_hand_written_kernel_keeps_its_files() {
         folder.spares(file, 2, &format!("run --cpp k.cpp k {rest}"), REPLACES_INPUT);
     }
 }
+
+#[test]
+fn a_run_spares_the_crates_tests_and_snapshots() {
+    let folder = Folder::with_crate("spared");
+    for file in ["tests/kernels.rs", "snapshots/top_scores.ir.snap"] {
+        folder.fails(2, &format!("run top_scores -o out --trace {file}"), "would replace the input");
+    }
+}
+
+#[test]
+fn a_private_file_stays_private_when_it_is_replaced() {
+    use std::os::unix::fs::PermissionsExt;
+    let folder = Folder::with_crate("private");
+    let file = folder.path.join("trace.json");
+    folder.write("trace.json", "old");
+    std::fs::set_permissions(&file, std::fs::Permissions::from_mode(0o600)).unwrap();
+    folder.ok("run top_scores --trace trace.json");
+    assert!(folder.read("trace.json") != "old" && file.metadata().unwrap().permissions().mode() & 0o777 == 0o600);
+}

@@ -51,7 +51,10 @@ fn the_snapshots_of_kernels_that_a_build_leaves_out_are_kept() {
     folder.write("build.rs", "fn main() { let _template = \"#[kernel] pub fn NAME() {}\"; }");
     folder.ok("snapshot --accept").mentions("Skipped the snapshots of `one`");
     std::fs::remove_file(folder.path.join("build.rs")).unwrap();
-    folder.ok("snapshot --accept");
+    std::os::unix::fs::symlink(std::env::temp_dir(), folder.path.join("src/linked")).unwrap();
+    folder.ok("snapshot --accept").mentions("Skipped the snapshots of `one`");
+    std::fs::remove_file(folder.path.join("src/linked")).unwrap();
+    folder.ok("snapshot --accept").mentions("Deleted one.cpp");
     assert_eq!(folder.list("snapshots"), ACCEPTED);
 }
 

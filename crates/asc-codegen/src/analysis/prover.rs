@@ -61,7 +61,7 @@ impl Prover {
             assumed: Vec::new(),
             steps_left: Cell::new(0),
         };
-        kernel.contract.steps.iter().for_each(|step| prover.define(kernel, step));
+        kernel.contract.steps.iter().for_each(|step| prover.derive(kernel, step));
         for requirement in &kernel.contract.requirements {
             prover.assume(kernel, requirement.condition, true);
         }
@@ -70,6 +70,8 @@ impl Prover {
             let elements = dims.fold(Polynomial::constant(1), |product, dim| product.times(&dim));
             prover.assume_natural(elements.scaled(-1).plus_constant(MAX_TENSOR_ELEMENTS.into()));
         }
+        // More follows for the steps from what is known by now.
+        kernel.contract.steps.iter().for_each(|step| prover.derive(kernel, step));
         prover
     }
 
@@ -79,10 +81,16 @@ impl Prover {
 
     /// Takes in an operation's results.
     pub fn define(&mut self, kernel: &Kernel, inst: &Inst) {
-        let Some(&value) = inst.results.first() else { return };
-        // The contract may have said more of its range, though of a definition that has been rewritten since.
+        // The contract's facts about one of its own values hold even where the body never computes that value. So
+        // nothing may be added to it from the branch in which the body does.
+        if inst.results.first().is_some_and(|&value| self.definitions[value].is_none()) {
+            self.derive(kernel, inst);
+        }
+    }
+
+    fn derive(&mut self, kernel: &Kernel, inst: &Inst) {
+        let value = inst.results[0];
         let earlier = self.ranges.get(value.into());
-        self.does_not_wrap.remove(value);
         self.ranges.define(kernel, inst);
         if !matches!(inst.op, Op::Call(_)) {
             self.definitions[value] = Some((inst.op.clone(), inst.args.clone()));
@@ -263,6 +271,29 @@ impl Prover {
     fn is_ordered(&self, &Ordering { lower, upper, gap }: &Ordering) -> bool {
         self.range(lower).most + gap <= self.range(upper).least
             || self.proves(&self.polynomial(upper).plus(-1, &self.polynomial(lower)).plus_constant(-gap))
+    }
+
+    /// How many of the lowest bits of an integer can be shown to be 0. Wrapping does not change that.
+    pub fn trailing_zeros(&self, operand: Operand) -> u32 {
+        self.zeros_within(operand, EXPANSION_DEPTH)
+    }
+
+    fn zeros_within(&self, operand: Operand, depth: u32) -> u32 {
+        use ScalarOp::*;
+        let value = match self.resolved(operand) {
+            Operand::Value(value) => value,
+            Operand::Const(scalar) => return scalar.bits().trailing_zeros(),
+        };
+        let of = |operand| self.zeros_within(operand, depth - 1);
+        match self.definition(value).filter(|_| depth > 0) {
+            Some(
+                (Op::Scalar(Add | Sub | Min | Max), &[a, b]) | (Op::Select, &[_, a, b]) | (Op::For { .. }, &[a, _, b]),
+            ) => of(a).min(of(b)),
+            Some((Op::Scalar(Mul), &[a, b])) => (of(a) + of(b)).min(u64::BITS),
+            Some((Op::Scalar(And), &[a, b])) => of(a).max(of(b)),
+            Some((Op::Scalar(NextMultipleOf), &[_, unit])) => of(unit),
+            _ => 0,
+        }
     }
 
     /// A `usize` operand, with those of its sums and products multiplied out that do not wrap.

@@ -78,6 +78,10 @@ fn check_bounds(kernel: &Kernel, inst: &Inst, run: &[(Value, i128)]) {
         let (actual, range) = (exact.get(result.into()), prover.range(result.into()));
         assert_eq!(range.meet(actual), Some(actual), "{inst:?} with {run:?}");
         assert_eq!(evaluate(&prover.polynomial(result.into())), Some(actual.least), "{inst:?} with {run:?}");
+        assert!(
+            prover.trailing_zeros(result.into()) <= (actual.least as u64).trailing_zeros(),
+            "{inst:?} with {run:?}"
+        );
         // This also gives the proofs that some bounds need their steps.
         assert!(prover.proves(&Polynomial::constant(0)));
         for bound in [Side::Above, Side::Below].into_iter().flat_map(|side| prover.bounds(result, side)) {

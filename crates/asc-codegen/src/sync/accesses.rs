@@ -114,9 +114,10 @@ impl<'a> Accesses<'a> {
         }
     }
 
+    /// An empty buffer counts as a byte, so that accesses to it are in order like those to any other.
     fn addresses(&self, buffer: Buffer) -> Range<u64> {
         let info = &self.kernel.buffers[buffer];
-        info.offset.map_or(0..0, |offset| offset.into()..u64::from(offset) + info.bytes())
+        info.offset.map_or(0..0, |offset| offset.into()..u64::from(offset) + info.bytes().max(1))
     }
 
     fn add_memory(&mut self, roots: Roots, footprint: Option<Footprint>, writes: bool) {

@@ -166,7 +166,7 @@ pub fn merge_info() -> Fields {
     let len = || field(Dtype::U16, 4095).or("split the queue, or use `merge`, which takes any length");
     fields![
         len1: len(), len2: len(), len3: len(), len4: len(),
-        is_exhausted_suspension: value(Bool), valid_bit: value(U16), repeat_times: count(1..=255),
+        is_exhausted_suspension: value(Bool), valid_bit: typed(U16, 0..=15), repeat_times: count(1..=255),
     ]
 }
 

@@ -134,10 +134,14 @@ impl Mask {
 #[device]
 impl Mask {
     fn words(self) -> Tile<u16> {
-        self.bits.reinterpret::<u16>().with_len(self.len.div_ceil(16))
+        // The last word may have one byte beyond the bits, which is still within their block.
+        self.bits.with_len(self.len.div_ceil(8));
+        self.bits.reinterpret::<u16>().with_fitting_len(self.len.div_ceil(16))
     }
 
-    fn with_words(self, words: Tile<u16>) -> Self {
+    /// A mask of as many lanes, with no defined bits, and with room for whole words.
+    fn like(self) -> Self {
+        let words = Tile::<u16>::new(self.bits.capacity().div_ceil(2)).with_fitting_len(self.len.div_ceil(16));
         Self { bits: words.reinterpret(), len: self.len }
     }
 
@@ -190,22 +194,24 @@ impl Mask {
 }
 
 macro_rules! combinations {
-    ($($operator:ident $method:ident $symbol:tt;)*) => {$(
+    ($($operator:ident $method:ident $instruction:ident;)*) => {$(
         #[device]
         impl ops::$operator for Mask {
             type Output = Self;
 
             fn $method(self, other: Self) -> Self {
                 check_right_operand(other.len, self.len);
-                self.with_words(self.words() $symbol other.words().with_fitting_len(self.words().len()))
+                let combined = self.like();
+                $instruction(combined.bits.reinterpret(), self.words(), other.words(), self.words().len());
+                combined
             }
         }
     )*};
 }
 
 combinations! {
-    BitAnd bitand &;
-    BitOr bitor |;
+    BitAnd bitand bitwise_and;
+    BitOr bitor bitwise_or;
 }
 
 #[device]
@@ -222,7 +228,9 @@ impl ops::Not for Mask {
     type Output = Self;
 
     fn not(self) -> Self {
-        self.with_words(!self.words())
+        let inverse = self.like();
+        bitwise_not(inverse.bits.reinterpret(), self.words(), self.words().len());
+        inverse
     }
 }
 

@@ -92,15 +92,13 @@ impl<T: Element> Tile<T> {
             self.bound,
             "out of bounds: this skips {lower} elements, but the tile has room for {upper}",
         );
-        self.tail(start).with_fitting_len(self.len.saturating_sub(start))
+        Self { len: self.len.saturating_sub(start), bound: self.bound - start, ..self.tail(start) }
     }
 
-    /// The memory from `start` on, which must not be beyond the bound, with no length.
+    /// The memory from `start` on, for a caller that keeps within this tile. Its length and bound are still this tile's.
     #[track_caller]
     fn tail(self, start: Val<usize>) -> Self {
-        // A bound that stays a constant lets the compiler drop later checks.
-        let bound = if start.operand.as_int().is_some() { self.bound.saturating_sub(start) } else { self.bound };
-        Self::from_parts(view::slice(self.view, start, lit(usize::MAX)), Extent { len: lit(0), bound })
+        Self { view: view::slice(self.view, start, lit(usize::MAX)), ..self }
     }
 
     fn extent(self) -> Extent {

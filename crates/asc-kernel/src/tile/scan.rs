@@ -2,12 +2,14 @@
 
 use half::f16;
 
-use super::Tile;
+use super::{Tile, iota};
 use crate::instructions::*;
 use crate::{Sequence, VectorNumber, device};
 
 /// Lanes of `f32` in a repeat.
 const ROW: usize = 64;
+/// How many lanes are gathered at a time, which bounds the scratch memory.
+const PIECE: usize = 2048;
 /// The lanes of a repeat that are in the upper half of a pair, of a four, and so on.
 const UPPER_HALVES: [u64; 6] = [
     0xAAAA_AAAA_AAAA_AAAA,
@@ -23,7 +25,7 @@ impl<T: VectorNumber> Tile<T> {
     /// Each lane plus all before it. Integers wrap, and floats are added as `f32`.
     ///
     /// As in a loop that adds them one by one, a sum never falls at a lane that is not negative, and stays the same at
-    /// a zero.
+    /// a zero. [`Self::sum`] adds in another order, so a sampler should take its total from the last lane of this.
     #[doc(alias = "CumSum")]
     pub fn prefix_sum(self) -> Self {
         if const { !T::DTYPE.is_float() } {
@@ -37,8 +39,8 @@ impl<T: VectorNumber> Tile<T> {
                 .with_fitting_len(self.len())
         } else {
             cast(sums, self.reinterpret::<f16>(), RoundMode::NONE, self.len());
-            let narrow = self.like::<f16>();
-            cast(narrow, scan_floats(sums), RoundMode::RINT, self.len());
+            let (sums, narrow) = (scan_floats(sums), self.like::<f16>());
+            cast(narrow, sums, RoundMode::RINT, self.len());
             narrow.reinterpret()
         }
     }
@@ -50,18 +52,21 @@ impl<T: VectorNumber> Tile<T> {
 /// plus its own part. So each step adds the last sum of one stretch to all of the next.
 #[device]
 fn scan_floats(sums: Tile<f32>) -> Tile<f32> {
-    let (len, rows) = (sums.len(), sums.len().div_ceil(ROW));
-    // For each lane, the byte at which its pair of stretches starts.
-    let (starts, carries) = (sums.positions(), sums.like::<f32>());
-    muls(starts, starts, 4, len);
+    let (len, most) = (sums.len(), sums.capacity().min(PIECE));
+    // For each lane of a piece, the byte at which its pair of stretches starts.
+    let (starts, carries) = (iota(len.min(most), most), Tile::<f32>::new(most));
+    muls(starts, starts, 4, starts.len());
     for (round, upper_halves) in UPPER_HALVES.enumerate() {
-        let stretch = 1usize << round;
+        let (stretch, upper) = (1usize << round, [upper_halves, 0]);
         if stretch >= len {
             break;
         }
-        adds(starts, starts, -4 * stretch as i32, ([upper_halves, 0], rows, UnaryRepeatParams::contiguous()));
-        gather(carries, sums, starts.reinterpret(), 4 * (stretch - 1), len);
-        add(sums, sums, carries, ([upper_halves, 0], rows, BinaryRepeatParams::contiguous()));
+        adds(starts, starts, -4 * stretch as i32, (upper, starts.len().div_ceil(ROW), UnaryRepeatParams::contiguous()));
+        for piece in (0..len).chunks(PIECE) {
+            let part = sums.tail(piece.start);
+            gather(carries, part, starts.reinterpret(), 4 * (stretch - 1), piece.len);
+            add(part, part, carries, (upper, piece.len.div_ceil(ROW), BinaryRepeatParams::contiguous()));
+        }
     }
     if len > ROW {
         let mut carry = sums[ROW - 1];

@@ -129,15 +129,16 @@ impl<T: Score, P: Payload> Records<T, P> {
     /// `len` records from `start`, with room for `capacity` and no more.
     pub fn part(self, start: usize, len: usize, capacity: usize) -> Self {
         self.check_room_for(start);
-        self.check_room_for(start + len.min(TOO_MANY));
         let room = Span { start: start * Self::WIDTH, len: capacity.min(TOO_MANY) * Self::WIDTH };
-        Self::from_parts(self.raw.part(room), 0).with_len(len)
+        let raw = Tile { bound: room.len.min(self.raw.bound - room.start), ..self.raw.part(room) };
+        Self::from_parts(raw, 0).with_len(len)
     }
 
     /// The records from `start` on, if any. A merge reads from any record, but other instructions only from every fourth.
     pub fn skip(self, start: usize) -> Self {
         self.check_room_for(start);
-        Self::from_parts(self.raw.tail(start * Self::WIDTH), self.len.saturating_sub(start))
+        let raw = Tile { bound: self.raw.bound - start * Self::WIDTH, ..self.raw.tail(start * Self::WIDTH) };
+        Self::from_parts(raw, self.len.saturating_sub(start))
     }
 
     /// The score of one record.
@@ -195,6 +196,11 @@ impl<T: Score, P: Payload> Records<T, P> {
 
     /// Merges each four neighbouring runs of `run` records in `source` into one run of this.
     pub fn merge_runs(self, source: Self, run: usize) {
+        self.with_len(source.len).merge_pass(source, run);
+    }
+
+    /// [`Self::merge_runs`], where there is known to be room.
+    fn merge_pass(self, source: Self, run: usize) {
         let groups = source.len / (4 * run);
         if groups > 0 {
             let (a, b) = (Self::from_parts(source.raw, run), source.queue(run, run));
@@ -265,7 +271,7 @@ impl<T: Score, P: Payload> Records<T, P> {
             let (parts, part_len) = if is_one_part { (1, self.len) } else { (rows, row_len) };
             for part in 0..parts {
                 let (start, len) = (part * part_len + spared, part_len - spared);
-                spare.queue(start, len).merge_runs(runs.queue(start, len), run);
+                spare.queue(start, len).merge_pass(runs.queue(start, len), run);
             }
             (runs, spare) = (spare, runs);
             run *= 4;
@@ -316,6 +322,7 @@ impl<T: Score, P: Payload> Records<T, P> {
                 (live, total) = (live + 1, total + queue.len);
             }
         }
+        let merged = self.with_len(total);
         if total == 1 {
             self.raw.reinterpret::<u64>()[0] = sources[0].raw.reinterpret::<u64>()[0];
         } else if total > 1 {
@@ -325,7 +332,7 @@ impl<T: Score, P: Payload> Records<T, P> {
             }
             self.merge_from(sources, live, 1);
         }
-        self.with_len(total)
+        merged
     }
 
     /// How many of the first `rank` records of the merge of this with `other` come from this.

@@ -6,7 +6,10 @@
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{quote, quote_spanned};
 use syn::spanned::Spanned;
-use syn::{BinOp, Block, Expr, ExprBinary, ExprBlock, ExprForLoop, ExprIf, Label, Lifetime, Stmt};
+use syn::{
+    BinOp, Block, Expr, ExprBinary, ExprBlock, ExprForLoop, ExprIf, Label, Lifetime, Stmt, parse_quote,
+    parse_quote_spanned,
+};
 
 use super::bindings::Keeper;
 use super::{Stager, bare};
@@ -40,6 +43,11 @@ pub fn diverges(expr: &Expr) -> bool {
     }
 }
 
+/// Leaves the block with this label, with the value of `expr` if it has one.
+pub fn breaking(label: &Lifetime, expr: &Expr) -> Expr {
+    if diverges(expr) { expr.clone() } else { parse_quote_spanned!(expr.span()=> break #label (#expr)) }
+}
+
 fn block_diverges(block: &Block) -> bool {
     block.stmts.iter().any(|statement| match statement {
         Stmt::Expr(expr, _) => diverges(expr) && super::attributes(expr).is_empty(),
@@ -48,10 +56,19 @@ fn block_diverges(block: &Block) -> bool {
     })
 }
 
+/// A longer chain of arms is staged as a list of them, because rustc overflows its stack on deeply nested code.
+pub const LONGEST_CHAIN: usize = 32;
+/// Beyond this, rustc may overflow its stack before the builder can say that a kernel nests too deeply.
+const MAX_NESTED_PATHS: usize = 180;
+
 impl Stager {
     /// Stages `code` as one path, whose value goes to `recorder`.
     fn path_to(&mut self, span: Span, recorder: &Ident, code: impl FnOnce(&mut Self) -> Path) -> Path {
-        let label = Lifetime::new(&format!("'{}", self.temporary(span)), Span::mixed_site());
+        if self.paths.len() == MAX_NESTED_PATHS {
+            let message = format!("branches and loops nest more than {MAX_NESTED_PATHS} deep here");
+            return Path { tokens: self.record(syn::Error::new(span, message)), diverges: false };
+        }
+        let label = self.fresh_label(span);
         self.paths.push(label.clone());
         let Path { tokens, diverges } = code(self);
         self.paths.pop();
@@ -62,6 +79,10 @@ impl Stager {
             quote_spanned!(span=> let #value = #tokens; #recorder.arrive(#value);)
         };
         Path { tokens: quote!(#label: { #body }), diverges }
+    }
+
+    pub(super) fn fresh_label(&mut self, span: Span) -> Lifetime {
+        Lifetime::new(&format!("'{}", self.temporary(span)), Span::mixed_site())
     }
 
     /// Leaves the Rust block of the current path.
@@ -113,12 +134,32 @@ impl Stager {
     }
 
     pub(super) fn if_else(&mut self, branch: &ExprIf) -> TokenStream {
+        let links: Vec<_> = std::iter::successors(Some(branch), |link| match link.else_branch.as_ref()?.1.as_ref() {
+            Expr::If(next) => Some(next),
+            _ => None,
+        })
+        .collect();
+        if links.len() > LONGEST_CHAIN {
+            return self.listed_branches(&links);
+        }
         let condition = self.expr(&branch.cond);
         let otherwise = |stager: &mut Self| match &branch.else_branch {
             Some((_, otherwise)) => stager.expr_path(otherwise),
             None => Path { tokens: quote!(()), diverges: false },
         };
         self.branch(branch.if_token.span, condition, |stager| stager.block_path(&branch.then_branch), otherwise).tokens
+    }
+
+    /// A chain of `else if`s, as a block that each arm breaks out of.
+    fn listed_branches(&mut self, links: &[&ExprIf]) -> TokenStream {
+        let span = links[0].if_token.span;
+        let label = self.fresh_label(span);
+        let arms = links.iter().map(|ExprIf { cond, then_branch, .. }| {
+            let exit = breaking(&label, &parse_quote!(#then_branch));
+            quote_spanned!(span=> if #cond { #exit; })
+        });
+        let last = links.last().and_then(|link| link.else_branch.as_ref()).map(|(_, otherwise)| otherwise);
+        self.labelled_block(&parse_quote_spanned!(span=> #label: { #(#arms)* #last }))
     }
 
     pub(super) fn short_circuit(&mut self, binary: &ExprBinary) -> TokenStream {
@@ -156,12 +197,17 @@ impl Stager {
     }
 
     /// A block that `break` or `return` can leave early.
-    fn escapable(&mut self, label: &Option<Label>, block: &Block, constructor: &str) -> TokenStream {
-        let span = block.span();
+    pub(super) fn escapable(
+        &mut self,
+        span: Span,
+        label: &Option<Label>,
+        constructor: &str,
+        code: impl FnOnce(&mut Self) -> Path,
+    ) -> TokenStream {
         let constructor = Ident::new(constructor, span);
         let (stage, recorder, result, start) =
             (self.stage(span), self.temporary(span), self.temporary(span), self.touched.len());
-        let (path, is_left) = self.targeted(span, label, false, &recorder, |stager| stager.block_path(block));
+        let (path, is_left) = self.targeted(span, label, false, &recorder, code);
         let never_ends = label.is_some() && path.diverges && !is_left;
         let (ty, end) = if never_ends { (quote!(()), self.leave_path(span)) } else { (quote!(_), quote!(#result)) };
         let (body, refresh) = (path.tokens, self.refresh(span, &recorder, start));
@@ -175,14 +221,14 @@ impl Stager {
     }
 
     pub fn function_body(&mut self, block: &Block, is_kernel: bool) -> TokenStream {
-        let (stage, body) =
-            (self.stage(Span::call_site()), self.escapable(&None, block, if is_kernel { "kernel" } else { "block" }));
+        let (stage, constructor) = (self.stage(Span::call_site()), if is_kernel { "kernel" } else { "block" });
+        let body = self.escapable(block.span(), &None, constructor, |stager| stager.block_path(block));
         quote!(#[allow(unused_imports)] use #stage::{Array as _, Indexed as _, IndexedMut as _}; #body)
     }
 
     pub(super) fn labelled_block(&mut self, block: &ExprBlock) -> TokenStream {
         let tokens = if block.label.is_some() {
-            self.escapable(&block.label, &block.block, "block")
+            self.escapable(block.block.span(), &block.label, "block", |stager| stager.block_path(&block.block))
         } else {
             self.block(&block.block)
         };

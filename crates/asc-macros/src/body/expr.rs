@@ -9,6 +9,21 @@ use super::bindings::{Kind, is_constant_name};
 use super::{Stager, bare};
 use crate::types::{BUILT_IN, plain_name};
 
+/// Staging recurses over an expression, on rustc's stack.
+const MAX_CHAINED: usize = 1200;
+
+fn first_operand(expr: &Expr) -> Option<&Expr> {
+    match expr {
+        Expr::Binary(binary) => Some(&binary.left),
+        Expr::MethodCall(call) => Some(&call.receiver),
+        _ => None,
+    }
+}
+
+fn innermost(expr: &Expr) -> &Expr {
+    std::iter::successors(Some(expr), |expr| first_operand(expr)).last().unwrap_or(expr)
+}
+
 /// Whether `expr` is made of literals alone. It is then left to rustc, which refuses an overflow such as `1 << 40`.
 fn is_literal(expr: &Expr) -> bool {
     match bare(expr) {
@@ -21,6 +36,10 @@ fn is_literal(expr: &Expr) -> bool {
 
 impl Stager {
     pub fn expr(&mut self, expr: &Expr) -> TokenStream {
+        if let Some(last) = std::iter::successors(Some(expr), |expr| first_operand(expr)).nth(MAX_CHAINED) {
+            let message = format!("more than {MAX_CHAINED} operations are chained here; split them with `let`");
+            return self.record(syn::Error::new(innermost(last).span(), message));
+        }
         let span = expr.span();
         let stage = self.stage(span);
         match expr {

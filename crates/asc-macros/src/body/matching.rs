@@ -6,7 +6,7 @@ use syn::spanned::Spanned;
 use syn::{Expr, ExprMatch, Index, Pat, PatIdent, RangeLimits};
 
 use super::bindings::{Keeper, is_constant_name};
-use super::control::Path;
+use super::control::{LONGEST_CHAIN, Path, breaking};
 use super::{Stager, bare};
 
 /// One arm, with its guard apart.
@@ -64,8 +64,28 @@ impl Stager {
         });
         let plain = quote_spanned!(subject.span()=> #stage::plain(#name));
         let check = quote!(#[allow(unused, clippy::all)] if false { match #plain { #(#patterns)* } });
-        let chain = self.arm_chain(span, &name.to_token_stream(), arms).tokens;
+        let chain = match arms.len() {
+            ..=LONGEST_CHAIN => self.arm_chain(span, &name.to_token_stream(), arms).tokens,
+            _ => self.listed_arms(span, &name.to_token_stream(), arms),
+        };
         quote_spanned!(span=> ({ let #name = #value; #check #chain }))
+    }
+
+    /// The arms as a block that each but the last breaks out of.
+    fn listed_arms(&mut self, span: Span, subject: &TokenStream, arms: &[Arm]) -> TokenStream {
+        let name = self.fresh_label(span);
+        let (any, nothing): (Pat, Expr) = (syn::parse_quote!(_), syn::parse_quote!(()));
+        let (last, earlier) = arms.split_last().expect("a match has an arm");
+        self.escapable(span, &Some(syn::parse_quote!(#name:)), "block", |stager| {
+            let mut list = TokenStream::new();
+            for arm in earlier {
+                let pair = [Arm { body: &breaking(&name, arm.body), ..*arm }, Arm::new(&any, &nothing)];
+                let tried = stager.arm_chain(span, subject, &pair).tokens;
+                list.extend(quote!(#tried;));
+            }
+            let Path { tokens, diverges } = stager.arm_chain(span, subject, std::slice::from_ref(last));
+            Path { tokens: quote!({ #list #tokens }), diverges }
+        })
     }
 
     fn arm_chain(&mut self, span: Span, subject: &TokenStream, arms: &[Arm]) -> Path {

@@ -30,6 +30,7 @@ pub fn allowed_lints() -> Attribute {
         clippy::needless_late_init, clippy::never_loop, clippy::redundant_locals, clippy::should_implement_trait,
         clippy::unit_arg, clippy::unnecessary_cast, clippy::assign_op_pattern, clippy::needless_borrow,
         clippy::unnecessary_operation, clippy::no_effect, clippy::single_match, clippy::manual_range_patterns,
+        clippy::unused_unit,
     )])
 }
 

@@ -100,7 +100,7 @@ pub(super) fn best_of(candidates: Input<i32>, level: Level) -> Records<f32> {
             let mut queues = [runs; 4];
             for queue in (0..4).unrolled() {
                 let start = level.row_len.min(first + queue * pitch);
-                queues[queue] = runs.skip(start).with_len(level.k.min(level.row_len - start));
+                queues[queue] = runs.with_len(level.row_len.min(start + level.k)).skip(start);
             }
             spare.skip(first).merge_queues(queues);
         }
