@@ -47,7 +47,11 @@ impl Turn {
 fn they_never_hang_and_take_turns_only_where_the_scheduler_cannot_help() {
     for (release, waits) in [("80500000", 5), ("90000000", 5), ("90100000", 0)] {
         let turn = Turn::take().with_release(release).with_card(0);
-        turn.launch_on_three_streams(two_kernels());
+        let kernels = two_kernels();
+        // Another test may have left its last turn on the card. This round ends on a stream that it destroys.
+        turn.launch_on_three_streams(kernels);
+        turn.calls();
+        turn.launch_on_three_streams(kernels);
         let calls = turn.calls();
         assert_eq!((calls.count("launch"), calls.count("aclrtStreamWaitEvent")), (6, waits), "{release}");
         assert_eq!(calls.count("aclrtSynchronizeStream"), 3, "a launch does not hold the host up");
